@@ -1,0 +1,114 @@
+/* SPDX-License-Identifier: MIT */
+#include "ring/wire.h"
+
+#include "ring/error.h"
+#include "ring/shm.h"
+
+#include <errno.h>
+#include <string.h>
+#include <sys/socket.h>
+
+typedef union {
+  struct cmsghdr header;
+  guint8 bytes[CMSG_SPACE (CUDARING_WIRE_FDS * sizeof (int))];
+} Control;
+
+static gsize
+fds_of (const CudaRingMessage *message)
+{
+  if (message->type == CUDARING_MESSAGE_WELCOME)
+    return 2;
+  return message->type == CUDARING_MESSAGE_CHUNK ? 1 : 0;
+}
+
+static gsize
+size_of (const CudaRingMessage *message)
+{
+  return message->type == CUDARING_MESSAGE_WAKE ? offsetof (CudaRingMessage, hello)
+                                                : sizeof *message;
+}
+
+gboolean
+cudaring_wire_send (int socket, CudaRingMessage *message, const int *fds)
+{
+  struct iovec part = { message, size_of (message) };
+  struct msghdr packet = { .msg_iov = &part, .msg_iovlen = 1 };
+  gsize fd_bytes = fds_of (message) * sizeof (int);
+  Control control = { .bytes = { 0 } };
+
+  message->magic = CUDARING_WIRE_MAGIC;
+  message->version = CUDARING_WIRE_VERSION;
+  if (fds) {
+    control.header.cmsg_len = CMSG_LEN (fd_bytes);
+    control.header.cmsg_level = SOL_SOCKET;
+    control.header.cmsg_type = SCM_RIGHTS;
+    memcpy (control.bytes + CMSG_LEN (0), fds, fd_bytes);
+    packet.msg_control = &control;
+    packet.msg_controllen = CMSG_SPACE (fd_bytes);
+  }
+  return sendmsg (socket, &packet, MSG_DONTWAIT | MSG_NOSIGNAL) > 0;
+}
+
+void
+cudaring_wire_wake (int socket)
+{
+  CudaRingMessage message = { .type = CUDARING_MESSAGE_WAKE };
+
+  /* If the socket is full, its reader has enough to wake it. */
+  cudaring_wire_send (socket, &message, NULL);
+}
+
+static gboolean
+check (const CudaRingMessage *message, gsize size, gsize n_fds, int flags, GError **error)
+{
+  if (size < offsetof (CudaRingMessage, hello) || message->magic != CUDARING_WIRE_MAGIC)
+    return cudaring_fail (error, CUDARING_ERROR_PEER, "The other side is not a cudaring channel.");
+  if (message->version != CUDARING_WIRE_VERSION)
+    return cudaring_fail (error, CUDARING_ERROR_PEER,
+        "The other side speaks protocol version %u and this one %u. Use one release of "
+        "gst-cudaring on both.",
+        message->version, CUDARING_WIRE_VERSION);
+  if (flags & MSG_CTRUNC)
+    return cudaring_fail (error, CUDARING_ERROR_FAILED,
+        "A descriptor could not be received. Raise the limit on open files (ulimit -n).");
+  if (flags & MSG_TRUNC || size != size_of (message) || n_fds != fds_of (message))
+    return cudaring_fail (error, CUDARING_ERROR_PEER, "The other side sent a damaged message.");
+  return TRUE;
+}
+
+CudaRingWireResult
+cudaring_wire_receive (
+    int socket, CudaRingMessage *message, int fds[CUDARING_WIRE_FDS], GError **error)
+{
+  struct iovec part = { message, sizeof *message };
+  Control control;
+  struct msghdr packet = {
+    .msg_iov = &part, .msg_iovlen = 1, .msg_control = &control, .msg_controllen = sizeof control
+  };
+  gsize fd_bytes = 0;
+  gssize size;
+
+  fds[0] = fds[1] = -1;
+  /* A reset is reported once, ahead of the messages that the peer sent before it closed. */
+  do
+    size = recvmsg (socket, &packet, MSG_DONTWAIT | MSG_CMSG_CLOEXEC);
+  while (size < 0 && errno == ECONNRESET);
+  if (size < 0)
+    return errno == EAGAIN ? CUDARING_WIRE_EMPTY : CUDARING_WIRE_CLOSED;
+
+  if (CMSG_FIRSTHDR (&packet) && control.header.cmsg_type == SCM_RIGHTS) {
+    fd_bytes = control.header.cmsg_len - CMSG_LEN (0);
+    memcpy (fds, control.bytes + CMSG_LEN (0), fd_bytes);
+  }
+  if (size > 0 && check (message, size, fd_bytes / sizeof (int), packet.msg_flags, error))
+    return CUDARING_WIRE_OK;
+  cudaring_wire_close_fds (fds);
+  return size == 0 ? CUDARING_WIRE_CLOSED : CUDARING_WIRE_BAD;
+}
+
+void
+cudaring_wire_close_fds (int fds[CUDARING_WIRE_FDS])
+{
+  for (guint i = 0; i < CUDARING_WIRE_FDS; i++)
+    cudaring_close (&fds[i]);
+}

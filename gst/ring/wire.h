@@ -1,0 +1,74 @@
+/* SPDX-License-Identifier: MIT */
+/* The messages on a channel's socket. They set a reader up and wake sleepers; frames do not
+ * pass here. Nothing in this file blocks. */
+#pragma once
+
+#include <glib.h>
+
+#define CUDARING_WIRE_MAGIC 0x676e5243u
+/* Covers the messages, shared.h and the infos in a record. */
+#define CUDARING_WIRE_VERSION 1
+#define CUDARING_WIRE_FDS 2
+#define CUDARING_UUID_SIZE 16
+
+typedef enum {
+  CUDARING_MESSAGE_WAKE,    /* either way */
+  CUDARING_MESSAGE_HELLO,   /* the reader's first */
+  CUDARING_MESSAGE_REFUSAL, /* one answer to it */
+  CUDARING_MESSAGE_WELCOME, /* the other, with the board and the seat */
+  CUDARING_MESSAGE_CHUNK,   /* more slots, with their memory */
+} CudaRingMessageType;
+
+typedef struct {
+  guint64 since; /* CLOCK_MONOTONIC, when the reader began to wait for a writer */
+  guint32 delivery;
+  guint32 max_held;
+} CudaRingHello;
+
+/* One allocation, cut into equal slots. */
+typedef struct {
+  guint64 size;
+  guint64 slot_size;
+  guint32 ring;
+  guint32 first_slot;
+  guint32 n_slots;
+  guint32 memory;                  /* CudaRingMemory */
+  guint8 uuid[CUDARING_UUID_SIZE]; /* of the GPU */
+} CudaRingChunkInfo;
+
+typedef struct {
+  guint32 magic;
+  guint16 version;
+  guint16 type;
+  union {
+    struct {
+      guint32 code; /* CudaRingError */
+      gchar text[500];
+    } refusal;
+    CudaRingHello hello;
+    struct {
+      guint64 missed; /* frames of a file that went by before this reader came */
+      guint32 window;
+    } welcome;
+    CudaRingChunkInfo chunk;
+  };
+} CudaRingMessage;
+
+G_STATIC_ASSERT (sizeof (CudaRingChunkInfo) == 48);
+G_STATIC_ASSERT (sizeof (CudaRingMessage) == 512);
+
+typedef enum {
+  CUDARING_WIRE_OK,
+  CUDARING_WIRE_EMPTY,
+  CUDARING_WIRE_CLOSED,
+  CUDARING_WIRE_BAD,
+} CudaRingWireResult;
+
+/* Fills in the magic and version. @fds has as many entries as the message's type calls for. */
+gboolean cudaring_wire_send (int socket, CudaRingMessage *message, const int *fds);
+void cudaring_wire_wake (int socket);
+
+/* With OK, the caller owns the descriptors in @fds; the unused ones are -1. BAD sets @error. */
+CudaRingWireResult cudaring_wire_receive (
+    int socket, CudaRingMessage *message, int fds[CUDARING_WIRE_FDS], GError **error);
+void cudaring_wire_close_fds (int fds[CUDARING_WIRE_FDS]);
