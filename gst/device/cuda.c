@@ -1,0 +1,297 @@
+/* SPDX-License-Identifier: MIT */
+/* The CUDA device. */
+#include "device/device-private.h"
+#include "device/driver.h"
+
+#include "ring/error.h"
+
+#include <string.h>
+
+#define BLOCK_WIDTH 64
+#define BLOCK_HEIGHT 4
+
+/* Makes a context current until the end of the scope. If that fails, so does the next call. */
+#define IN_CONTEXT(context) \
+  __attribute__ ((cleanup (leave), unused)) gboolean entered = enter (context)
+
+static gboolean
+enter (GstCudaContext *context)
+{
+  return cudaring_driver.cuCtxPushCurrent (gst_cuda_context_get_handle (context)) == CUDA_SUCCESS;
+}
+
+static void
+leave (const gboolean *entered)
+{
+  CUcontext context;
+
+  if (*entered)
+    cudaring_driver.cuCtxPopCurrent (&context);
+}
+
+static gboolean
+create_allocation (CudaRingBlock *block, CUmemGenericAllocationHandle *handle, GError **error)
+{
+  CUmemAllocationProp properties = {
+    .type = CU_MEM_ALLOCATION_TYPE_PINNED,
+    .requestedHandleTypes = CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR,
+    .location = { CU_MEM_LOCATION_TYPE_DEVICE, block->device->id },
+  };
+  size_t granularity;
+
+  if (!CUDARING_CU (error, cuMemGetAllocationGranularity, &granularity, &properties,
+          CU_MEM_ALLOC_GRANULARITY_MINIMUM))
+    return FALSE;
+  block->size = (block->size + granularity - 1) / granularity * granularity;
+  if (!CUDARING_CU (error, cuMemCreate, handle, block->size, &properties, 0))
+    return FALSE;
+  if (CUDARING_CU (error, cuMemExportToShareableHandle, &block->fd, *handle,
+          CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR, 0))
+    return TRUE;
+  cudaring_driver.cuMemRelease (*handle);
+  return FALSE;
+}
+
+static gboolean
+map_allocation (CudaRingBlock *block, CUmemGenericAllocationHandle handle, GError **error)
+{
+  CUmemAccessDesc access = {
+    { CU_MEM_LOCATION_TYPE_DEVICE, block->device->id },
+    block->read_only ? CU_MEM_ACCESS_FLAGS_PROT_READ : CU_MEM_ACCESS_FLAGS_PROT_READWRITE,
+  };
+  CUdeviceptr address;
+
+  if (!CUDARING_CU (error, cuMemAddressReserve, &address, block->size, 0, 0, 0))
+    return FALSE;
+  if (!CUDARING_CU (error, cuMemMap, address, block->size, 0, handle, 0)) {
+    cudaring_driver.cuMemAddressFree (address, block->size);
+    return FALSE;
+  }
+  block->gpu = (guint8 *) address;
+  return CUDARING_CU (error, cuMemSetAccess, address, block->size, &access, 1);
+}
+
+static gboolean
+cuda_map_block (CudaRingBlock *block, int fd, GError **error)
+{
+  IN_CONTEXT (block->device->context);
+  CUmemGenericAllocationHandle handle;
+
+  if (block->memory == CUDARING_MEMORY_PRIVATE)
+    return CUDARING_CU (error, cuMemAlloc, (CUdeviceptr *) &block->gpu, block->size);
+  if (fd < 0 ? !create_allocation (block, &handle, error)
+             : !CUDARING_CU (error, cuMemImportFromShareableHandle, &handle, GINT_TO_POINTER (fd),
+                   CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR))
+    return FALSE;
+
+  gboolean ok = map_allocation (block, handle, error);
+  cudaring_driver.cuMemRelease (handle); /* the mapping keeps it */
+  return ok;
+}
+
+static gboolean
+cuda_pin_block (CudaRingBlock *block, GError **error)
+{
+  IN_CONTEXT (block->device->context);
+  unsigned flags = CU_MEMHOSTREGISTER_PORTABLE | CU_MEMHOSTREGISTER_DEVICEMAP |
+      (block->read_only ? CU_MEMHOSTREGISTER_READ_ONLY : 0);
+  CUdeviceptr address;
+
+  if (!CUDARING_CU (error, cuMemHostRegister, block->host, block->size, flags))
+    return FALSE;
+  if (!CUDARING_CU (error, cuMemHostGetDevicePointer, &address, block->host, 0)) {
+    cudaring_driver.cuMemHostUnregister (block->host);
+    return FALSE;
+  }
+  block->gpu = (guint8 *) address;
+  return TRUE;
+}
+
+static void
+cuda_release_block (CudaRingBlock *block)
+{
+  IN_CONTEXT (block->device->context);
+
+  /* Unmapping does not wait for work that still uses the memory. An imported block needs no
+   * wait: each of its frames was released behind a fence. */
+  if (!block->read_only)
+    cudaring_driver.cuCtxSynchronize ();
+  if (block->host) {
+    cudaring_driver.cuMemHostUnregister (block->host);
+  } else if (block->memory == CUDARING_MEMORY_PRIVATE) {
+    cudaring_driver.cuMemFree ((CUdeviceptr) block->gpu);
+  } else {
+    cudaring_driver.cuMemUnmap ((CUdeviceptr) block->gpu, block->size);
+    cudaring_driver.cuMemAddressFree ((CUdeviceptr) block->gpu, block->size);
+  }
+}
+
+static gboolean
+cuda_new_stream (CudaRingDevice *device, GstCudaStream **stream, GError **error)
+{
+  *stream = gst_cuda_stream_new (device->context);
+  return *stream ||
+      cudaring_fail (
+          error, CUDARING_ERROR_FAILED, "Could not create a stream on %s.", device->name);
+}
+
+static gboolean
+cuda_sync (CudaRingDevice *device, GstCudaStream *stream, GError **error)
+{
+  IN_CONTEXT (device->context);
+
+  return CUDARING_CU (error, cuStreamSynchronize, gst_cuda_stream_get_handle (stream));
+}
+
+static gboolean
+cuda_record_event (CudaRingDevice *device, GstCudaStream *stream, gboolean blocking,
+    gpointer *event, GError **error)
+{
+  GstCudaContext *context = stream ? stream->context : device->context;
+  IN_CONTEXT (context);
+
+  if (!*event &&
+      !CUDARING_CU (error, cuEventCreate, (CUevent *) event,
+          CU_EVENT_DISABLE_TIMING | (blocking ? CU_EVENT_BLOCKING_SYNC : 0)))
+    return FALSE;
+  if (!stream && cudaring_driver.record_context)
+    return cudaring_driver_check (
+        cudaring_driver.record_context (gst_cuda_context_get_handle (context), *event),
+        "cuCtxRecordEvent", error);
+  /* On an older driver, the legacy stream stands for all. It follows every stream that is not
+   * non-blocking, which includes all of GStreamer's. */
+  return CUDARING_CU (error, cuEventRecord, *event, gst_cuda_stream_get_handle (stream));
+}
+
+static gboolean
+cuda_poll_event (CudaRingDevice *device, gpointer event, gboolean blocking, GError **error)
+{
+  IN_CONTEXT (device->context);
+  CUresult result =
+      blocking ? cudaring_driver.cuEventSynchronize (event) : cudaring_driver.cuEventQuery (event);
+
+  if (result == CUDA_ERROR_NOT_READY)
+    return FALSE;
+  cudaring_driver_check (result, "Work on the GPU", error);
+  return TRUE;
+}
+
+static void
+cuda_free_event (CudaRingDevice *device, gpointer event)
+{
+  IN_CONTEXT (device->context);
+
+  cudaring_driver.cuEventDestroy (event);
+}
+
+static gboolean
+cuda_order (CudaRingDevice *device, GstCudaStream *stream, GstCudaStream *other, GError **error)
+{
+  IN_CONTEXT (device->context);
+  gpointer event = NULL;
+  gboolean ok = cuda_record_event (device, other, FALSE, &event, error) &&
+      CUDARING_CU (error, cuStreamWaitEvent, gst_cuda_stream_get_handle (stream), event, 0);
+
+  if (event)
+    cudaring_driver.cuEventDestroy (event); /* takes effect when the event has happened */
+  return ok;
+}
+
+static gboolean
+cuda_copy (CudaRingDevice *device, GstCudaStream *stream, const CudaRingPiece *piece,
+    const guint8 *src, guint8 *dst, GError **error)
+{
+  IN_CONTEXT (device->context);
+  CUstream handle = gst_cuda_stream_get_handle (stream);
+
+  if (piece->rows > 1 && MIN (piece->src_stride, piece->dst_stride) >= (gssize) piece->width) {
+    CUDA_MEMCPY2D copy = {
+      .srcMemoryType = CU_MEMORYTYPE_UNIFIED,
+      .srcDevice = (CUdeviceptr) src,
+      .srcPitch = piece->src_stride,
+      .dstMemoryType = CU_MEMORYTYPE_UNIFIED,
+      .dstDevice = (CUdeviceptr) dst,
+      .dstPitch = piece->dst_stride,
+      .WidthInBytes = piece->width,
+      .Height = piece->rows,
+    };
+
+    return CUDARING_CU (error, cuMemcpy2DAsync, &copy, handle);
+  }
+
+  /* One row, or rows that run bottom-up, which a pitch cannot express */
+  for (gssize row = 0; row < (gssize) piece->rows; row++) {
+    if (!CUDARING_CU (error, cuMemcpyAsync, (CUdeviceptr) (dst + row * piece->dst_stride),
+            (CUdeviceptr) (src + row * piece->src_stride), piece->width, handle))
+      return FALSE;
+  }
+  return TRUE;
+}
+
+static gboolean
+cuda_compile (CudaRingKernel *kernel, GError **error)
+{
+  IN_CONTEXT (kernel->device->context);
+  g_autoptr (GBytes) code = cudaring_nvrtc_compile (
+      kernel->source->name, kernel->source->source, kernel->device->id, error);
+
+  return code &&
+      CUDARING_CU (
+          error, cuModuleLoadData, (CUmodule *) &kernel->module, g_bytes_get_data (code, NULL)) &&
+      CUDARING_CU (error, cuModuleGetFunction, (CUfunction *) &kernel->function, kernel->module,
+          kernel->source->name);
+}
+
+static gboolean
+cuda_launch (CudaRingKernel *kernel, GstCudaStream *stream, gconstpointer args, guint width,
+    guint height, GError **error)
+{
+  IN_CONTEXT (kernel->device->context);
+  void *parameters[] = { (void *) args, &width, &height };
+
+  return CUDARING_CU (error, cuLaunchKernel, kernel->function,
+      (width + BLOCK_WIDTH - 1) / BLOCK_WIDTH, (height + BLOCK_HEIGHT - 1) / BLOCK_HEIGHT, 1,
+      BLOCK_WIDTH, BLOCK_HEIGHT, 1, 0, gst_cuda_stream_get_handle (stream), parameters, NULL);
+}
+
+static void
+cuda_unload (CudaRingKernel *kernel)
+{
+  IN_CONTEXT (kernel->device->context);
+
+  cudaring_driver.cuCtxSynchronize (); /* a launch may still be queued */
+  cudaring_driver.cuModuleUnload (kernel->module);
+}
+
+CudaRingDevice *
+cudaring_device_new_cuda (GstCudaContext *context, GError **error)
+{
+  static const CudaRingDeviceOps ops = {
+    .map_block = cuda_map_block,
+    .pin_block = cuda_pin_block,
+    .release_block = cuda_release_block,
+    .new_stream = cuda_new_stream,
+    .sync = cuda_sync,
+    .order = cuda_order,
+    .copy = cuda_copy,
+    .record_event = cuda_record_event,
+    .poll_event = cuda_poll_event,
+    .free_event = cuda_free_event,
+    .compile = cuda_compile,
+    .launch = cuda_launch,
+    .unload = cuda_unload,
+  };
+  g_autoptr (CudaRingDevice) self = cudaring_device_alloc (&ops);
+  gboolean has_virtual_memory, has_descriptors;
+  CUuuid uuid;
+
+  self->context = gst_object_ref (context);
+  g_object_get (context, "cuda-device-id", &self->id, "virtual-memory", &has_virtual_memory,
+      "os-handle", &has_descriptors, NULL);
+  self->exports_memory = has_virtual_memory && has_descriptors;
+  g_snprintf (self->name, sizeof self->name, "cuda:%d", self->id);
+  if (!cudaring_driver_load (error) || !CUDARING_CU (error, cuDeviceGetUuid, &uuid, self->id))
+    return NULL;
+  memcpy (self->uuid, uuid.bytes, sizeof self->uuid);
+  return g_steal_pointer (&self);
+}

@@ -1,0 +1,99 @@
+/* SPDX-License-Identifier: MIT */
+/* The one interface to memory, streams, copies, fences and kernels. The CUDA device queues work
+ * on streams. The host device does it at once, and its streams are NULL. */
+#pragma once
+
+#include "ring/wire.h"
+
+#include <gst/cuda/gstcuda.h>
+
+typedef enum {
+  CUDARING_MEMORY_AUTO,
+  CUDARING_MEMORY_DEVICE,  /* exportable GPU memory */
+  CUDARING_MEMORY_MAPPED,  /* shared host memory, pinned, that the GPU addresses too */
+  CUDARING_MEMORY_HOST,    /* shared host memory */
+  CUDARING_MEMORY_PRIVATE, /* GPU memory that is not for sharing, and quicker to allocate */
+} CudaRingMemory;
+
+typedef struct CudaRingDeviceOps CudaRingDeviceOps;
+
+/* Reference-counted, and constant once made. Every call is thread-safe. */
+typedef struct {
+  const CudaRingDeviceOps *ops;
+  GstCudaContext *context; /* NULL on the host */
+  gint id;                 /* -1 on the host */
+  guint8 uuid[CUDARING_UUID_SIZE];
+  gboolean exports_memory;
+  gchar name[16]; /* "host" or "cuda:N" */
+} CudaRingDevice;
+
+/* One allocation that can be shared by descriptor. Reference-counted. */
+typedef struct {
+  CudaRingDevice *device;
+  CudaRingMemory memory;
+  gsize size;
+  gboolean read_only;
+  int fd;       /* of a block made here, until its owner closes it */
+  guint8 *host; /* NULL for device memory */
+  guint8 *gpu;  /* NULL where no GPU can address it */
+} CudaRingBlock;
+
+/* @rows rows of @width bytes. Strides may be negative. */
+typedef struct {
+  gssize src, dst;
+  gssize src_stride, dst_stride;
+  gsize width, rows;
+} CudaRingPiece;
+
+/* Pixel code from kernels/: one text, which is also compiled into @host_function. */
+typedef struct {
+  const gchar *name;
+  const gchar *source;
+  void (*host_function) (const void *args, unsigned width, unsigned height);
+} CudaRingKernelSource;
+
+typedef struct {
+  CudaRingDevice *device;
+  const CudaRingKernelSource *source;
+  gpointer module, function;
+} CudaRingKernel;
+
+const gchar *cudaring_memory_name (CudaRingMemory memory);
+
+CudaRingDevice *cudaring_device_new_host (void);
+CudaRingDevice *cudaring_device_new_cuda (GstCudaContext *context, GError **error);
+CudaRingDevice *cudaring_device_ref (CudaRingDevice *device);
+void cudaring_device_unref (CudaRingDevice *device);
+
+gboolean cudaring_device_new_stream (
+    CudaRingDevice *device, GstCudaStream **stream, GError **error);
+gboolean cudaring_device_sync (CudaRingDevice *device, GstCudaStream *stream, GError **error);
+/* Makes later work on @stream wait for the work now on @other, which may be another context's.
+ * With no @other, it waits for all the device's work. */
+gboolean cudaring_device_order (
+    CudaRingDevice *device, GstCudaStream *stream, GstCudaStream *other, GError **error);
+/* On CUDA either address may be on the host or on any GPU. */
+gboolean cudaring_device_copy (CudaRingDevice *device, GstCudaStream *stream,
+    const CudaRingPiece *piece, const guint8 *src, guint8 *dst, GError **error);
+
+/* The size may be rounded up. */
+CudaRingBlock *cudaring_block_new (
+    CudaRingDevice *device, CudaRingMemory memory, gsize size, GError **error);
+/* Maps another's block read-only. Mapped memory needs only the host device. @fd stays the caller's.
+ */
+CudaRingBlock *cudaring_block_import (
+    CudaRingDevice *device, CudaRingMemory memory, int fd, gsize size, GError **error);
+/* Gives a mapped block its GPU address, if it has none. */
+gboolean cudaring_block_pin (CudaRingBlock *block, CudaRingDevice *device, GError **error);
+CudaRingBlock *cudaring_block_ref (CudaRingBlock *block);
+void cudaring_block_unref (CudaRingBlock *block);
+
+CudaRingKernel *cudaring_kernel_new (
+    CudaRingDevice *device, const CudaRingKernelSource *source, GError **error);
+/* Runs the kernel once for each of @width x @height cells. */
+gboolean cudaring_kernel_launch (CudaRingKernel *kernel, GstCudaStream *stream, gconstpointer args,
+    guint width, guint height, GError **error);
+void cudaring_kernel_free (CudaRingKernel *kernel);
+
+G_DEFINE_AUTOPTR_CLEANUP_FUNC (CudaRingDevice, cudaring_device_unref)
+G_DEFINE_AUTOPTR_CLEANUP_FUNC (CudaRingBlock, cudaring_block_unref)

@@ -1,0 +1,47 @@
+/* SPDX-License-Identifier: MIT */
+/* The CUDA driver, opened at run time, and the GPUs that it shows. */
+#pragma once
+
+#include <gst/cuda/gstcuda.h>
+
+/* cuda.h renames some of these to the version that it declares, and the loader follows it. */
+/* clang-format off */
+#define CUDARING_DRIVER_FUNCTIONS(F) \
+  F (cuInit) F (cuGetErrorName) F (cuGetErrorString) \
+  F (cuDeviceGetCount) F (cuDeviceGetUuid) F (cuDeviceGetAttribute) F (cuDevicePrimaryCtxRetain) \
+  F (cuCtxPushCurrent) F (cuCtxPopCurrent) F (cuCtxSynchronize) \
+  F (cuMemAlloc) F (cuMemFree) F (cuMemGetAllocationGranularity) F (cuMemCreate) F (cuMemRelease) \
+  F (cuMemExportToShareableHandle) F (cuMemImportFromShareableHandle) \
+  F (cuMemAddressReserve) F (cuMemAddressFree) F (cuMemMap) F (cuMemUnmap) F (cuMemSetAccess) \
+  F (cuMemHostRegister) F (cuMemHostUnregister) F (cuMemHostGetDevicePointer) \
+  F (cuMemcpyAsync) F (cuMemcpy2DAsync) F (cuStreamSynchronize) F (cuStreamWaitEvent) \
+  F (cuEventCreate) F (cuEventDestroy) F (cuEventRecord) F (cuEventQuery) F (cuEventSynchronize) \
+  F (cuModuleLoadData) F (cuModuleGetFunction) F (cuModuleUnload) F (cuLaunchKernel)
+/* clang-format on */
+
+#define CUDARING_DECLARE_FUNCTION(name) __typeof__ (name) *(name);
+
+typedef struct {
+  CUDARING_DRIVER_FUNCTIONS (CUDARING_DECLARE_FUNCTION)
+  CUresult (*record_context) (CUcontext context, CUevent event); /* NULL before CUDA 12.5 */
+} CudaRingDriver;
+
+/* Filled in once cudaring_driver_load() has succeeded. */
+extern CudaRingDriver cudaring_driver;
+
+/* Fails with CUDARING_ERROR_NOT_FOUND where there is no driver or no visible GPU, and with
+ * another code where there is one that does not work. */
+gboolean cudaring_driver_load (GError **error);
+
+gboolean cudaring_driver_check (CUresult result, const gchar *call, GError **error);
+#define CUDARING_CU(error, function, ...) \
+  cudaring_driver_check (cudaring_driver.function (__VA_ARGS__), #function, error)
+
+/* The number under which this process sees the GPU with @uuid, or -1. */
+gint cudaring_driver_find_gpu (const guint8 *uuid);
+
+/* The process's one wrapper of a GPU's primary context, which PyTorch and CuPy use too. */
+GstCudaContext *cudaring_driver_get_primary_context (gint id, GError **error);
+
+/* Compiles @source for GPU @id with NVRTC, which is also opened at run time. */
+GBytes *cudaring_nvrtc_compile (const gchar *name, const gchar *source, gint id, GError **error);
