@@ -1,0 +1,61 @@
+/* SPDX-License-Identifier: MIT */
+/* A block cut into slots, which it lends out as GstMemory.
+ *
+ * A slot is tied to the life of the memory, not of a buffer, since buffers share memories. Each
+ * slot keeps its memory between loans, because upstream caches textures and encoder registrations
+ * on it. */
+#pragma once
+
+#include "device/device.h"
+
+#include <stdatomic.h>
+
+typedef struct CudaRingLoan CudaRingLoan;
+
+/* Reference-counted; each loan holds a reference. */
+typedef struct {
+  CudaRingChunkInfo info;
+  CudaRingBlock *block;
+  CudaRingLoan *_Atomic idle[];
+} CudaRingChunk;
+
+/* How a slot is to appear */
+typedef struct {
+  GstVideoInfo layout;
+  CudaRingDevice *device; /* as GstCudaMemory of this device; if NULL, as system memory */
+  GstCudaStream *stream;
+} CudaRingView;
+
+/* The last reference to the memory has gone. Must lead to one cudaring_loan_end(). */
+typedef void (*CudaRingReturnFunc) (CudaRingLoan *loan);
+
+struct CudaRingLoan {
+  CudaRingChunk *chunk;
+  guint slot;
+  CudaRingReturnFunc returned;
+  gpointer user_data;
+  gboolean used_on_gpu; /* this memory's GPU address has been given out, in this loan or an earlier
+                           one */
+  CudaRingView view;
+
+  /*< private >*/
+  GstMemory *memory;
+  gboolean sealed;
+};
+
+/* Takes @block. */
+CudaRingChunk *cudaring_chunk_new (const CudaRingChunkInfo *info, CudaRingBlock *block);
+CudaRingChunk *cudaring_chunk_ref (CudaRingChunk *chunk);
+void cudaring_chunk_unref (CudaRingChunk *chunk);
+/* The chunk among @chunks that has @slot of @ring, or NULL */
+CudaRingChunk *cudaring_chunk_find (GPtrArray *chunks, guint32 ring, guint slot);
+
+/* A buffer with the slot's memory and a GstVideoMeta */
+GstBuffer *cudaring_chunk_lend (CudaRingChunk *chunk, guint slot, const CudaRingView *view,
+    CudaRingReturnFunc returned, gpointer user_data);
+
+/* NULL if @memory is not a slot */
+CudaRingLoan *cudaring_loan_from_memory (GstMemory *memory);
+/* From now until the loan ends, whoever wants to write gets a copy. */
+void cudaring_loan_seal (CudaRingLoan *loan);
+void cudaring_loan_end (CudaRingLoan *loan);

@@ -1,0 +1,104 @@
+/* SPDX-License-Identifier: MIT */
+#include "cudaring/output.h"
+
+#include "cudaring/gstcudaringmeta.h"
+#include "cudaring/metas.h"
+#include "ring/error.h"
+
+gboolean
+cudaring_output_configure (CudaRingOutput *self, const CudaRingFrame *frame, CudaRingDevice *gpu,
+    GstCudaStream *stream, gboolean takes_video_meta, GError **error)
+{
+  const CudaRingBlock *block = frame->chunk->block;
+  CudaRingSlotFormat format = { .layout = frame->stream->info, .as_cuda = gpu != NULL };
+
+  if (gpu) {
+    format.device = gpu;
+    format.memory = CUDARING_MEMORY_PRIVATE;
+    format.stream = stream && stream->context == gpu->context ? stream : NULL;
+    cudaring_layout_make_pitched (&format.layout);
+  } else {
+    /* A download is many times faster into pinned memory. */
+    format.device = block->device;
+    format.memory = block->host ? CUDARING_MEMORY_HOST : CUDARING_MEMORY_MAPPED;
+  }
+  cudaring_slot_format_copy (&self->format, &format);
+  self->any_layout = !gpu && takes_video_meta;
+  if (!self->copies)
+    self->copies = cudaring_store_new ();
+  return !gpu || self->format.stream ||
+      cudaring_device_new_stream (gpu, &self->format.stream, error);
+}
+
+static GstBuffer *
+copy_frame (CudaRingOutput *self, CudaRingFrame *frame, CudaRingDevice *gpu, GError **error)
+{
+  const CudaRingSlotFormat *format = &self->format;
+  g_autoptr (GstBuffer) slot = cudaring_frame_lend (frame, gpu, FALSE);
+  g_autoptr (GstBuffer) copy = cudaring_store_acquire (self->copies, format, error);
+
+  /* Work on any stream may still be reading what this memory held before. */
+  if (!copy ||
+      (format->as_cuda && !cudaring_device_order (format->device, format->stream, NULL, error)) ||
+      !cudaring_copier_copy (&self->copier, &frame->stream->info, slot, copy, error))
+    return NULL;
+  return g_steal_pointer (&copy);
+}
+
+static GstBuffer *
+get_pixels (CudaRingOutput *self, CudaRingFrame *frame, gboolean *copied, GError **error)
+{
+  const CudaRingSlotFormat *format = &self->format;
+  CudaRingBlock *block = frame->chunk->block;
+
+  if (format->as_cuda && block->memory == CUDARING_MEMORY_MAPPED &&
+      !cudaring_block_pin (block, format->device, error))
+    return NULL;
+
+  gboolean on_gpu = format->as_cuda ? block->gpu != NULL : block->host == NULL;
+  gboolean as_expected = cudaring_layout_equal (&frame->layout, &format->layout) &&
+      format->layout.size <= frame->chunk->info.slot_size;
+  CudaRingDevice *gpu = on_gpu ? format->device : NULL;
+
+  if (as_expected)
+    frame->layout.size = format->layout.size;
+  *copied =
+      !frame->within_budget || on_gpu != format->as_cuda || !(as_expected || self->any_layout);
+  return *copied ? copy_frame (self, frame, gpu, error) : cudaring_frame_lend (frame, gpu, TRUE);
+}
+
+GstBuffer *
+cudaring_output_make_buffer (
+    CudaRingOutput *self, CudaRingFrame *frame, gboolean *copied, GError **error)
+{
+  g_autoptr (GstBuffer) buffer = get_pixels (self, frame, copied, error);
+
+  if (!buffer)
+    return NULL;
+  if (!cudaring_metas_read (buffer, frame->metas, frame->metas_size)) {
+    cudaring_fail (error, CUDARING_ERROR_PEER, "The writer sent damaged metas.");
+    return NULL;
+  }
+
+  cudaring_frame_info_to_buffer (&frame->info, buffer);
+  if (frame->restarted || frame->skipped > 0)
+    GST_BUFFER_FLAG_SET (buffer, GST_BUFFER_FLAG_DISCONT);
+
+  GstCudaRingMeta *meta = gst_buffer_add_cuda_ring_meta (buffer);
+  meta->sequence = frame->sequence;
+  meta->skipped = frame->skipped;
+  meta->capture_time = frame->info.capture_time;
+  meta->capture_utc = frame->info.capture_utc;
+  meta->tag = frame->info.tag;
+  return g_steal_pointer (&buffer);
+}
+
+void
+cudaring_output_clear (CudaRingOutput *self)
+{
+  cudaring_copier_clear (&self->copier);
+  cudaring_slot_format_clear (&self->format);
+  if (self->copies)
+    cudaring_store_reset (self->copies, NULL);
+  g_clear_pointer (&self->copies, cudaring_store_unref);
+}

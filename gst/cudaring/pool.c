@@ -1,0 +1,208 @@
+/* SPDX-License-Identifier: MIT */
+#include "cudaring/pool.h"
+
+#include "cudaring/report.h"
+#include "device/layout.h"
+
+typedef struct {
+  CudaRingStore *store;
+  CudaRingSlotFormat format;
+  GWeakRef owner;
+} State;
+
+/* Upstream's CUDA elements take only a GstCudaBufferPool, and other elements must not be given
+ * one. So there are two types with one behaviour, and neither uses its parent's allocation. */
+typedef struct {
+  GstBufferPool parent;
+  State state;
+} GstCudaRingSystemPool;
+
+typedef struct {
+  GstCudaBufferPool parent;
+  State state;
+} GstCudaRingPool;
+
+typedef GstBufferPoolClass GstCudaRingSystemPoolClass;
+typedef GstCudaBufferPoolClass GstCudaRingPoolClass;
+
+GType gst_cuda_ring_system_pool_get_type (void);
+GType gst_cuda_ring_pool_get_type (void);
+G_DEFINE_TYPE (GstCudaRingSystemPool, gst_cuda_ring_system_pool, GST_TYPE_BUFFER_POOL);
+G_DEFINE_TYPE (GstCudaRingPool, gst_cuda_ring_pool, GST_TYPE_CUDA_BUFFER_POOL);
+
+static gboolean
+is_cuda (gpointer pool)
+{
+  return G_OBJECT_TYPE (pool) == gst_cuda_ring_pool_get_type ();
+}
+
+static State *
+state_of (gpointer pool)
+{
+  return is_cuda (pool) ? &((GstCudaRingPool *) pool)->state
+                        : &((GstCudaRingSystemPool *) pool)->state;
+}
+
+static gboolean
+takes_alignment (GstBufferPool *pool)
+{
+  return state_of (pool)->format.memory == CUDARING_MEMORY_HOST;
+}
+
+static const gchar **
+pool_get_options (GstBufferPool *pool)
+{
+  static const gchar *options[] = { GST_BUFFER_POOL_OPTION_VIDEO_ALIGNMENT,
+    GST_BUFFER_POOL_OPTION_VIDEO_META, NULL };
+
+  return takes_alignment (pool) ? options : options + 1;
+}
+
+static gboolean
+choose_layout (GstBufferPool *pool, GstStructure *config, GstVideoInfo *layout)
+{
+  GstVideoAlignment alignment;
+
+  if (!is_cuda (pool) &&
+      !gst_buffer_pool_config_has_option (config, GST_BUFFER_POOL_OPTION_VIDEO_META))
+    return TRUE;
+
+  if (!is_cuda (pool) &&
+      gst_buffer_pool_config_has_option (config, GST_BUFFER_POOL_OPTION_VIDEO_ALIGNMENT) &&
+      gst_buffer_pool_config_get_video_alignment (config, &alignment)) {
+    if (!gst_video_info_align (layout, &alignment))
+      return FALSE;
+    gst_buffer_pool_config_set_video_alignment (config, &alignment);
+  } else if (state_of (pool)->format.memory != CUDARING_MEMORY_HOST) {
+    cudaring_layout_make_pitched (layout);
+  }
+  return TRUE;
+}
+
+static gboolean
+pool_set_config (GstBufferPool *pool, GstStructure *config)
+{
+  CudaRingSlotFormat *format = &state_of (pool)->format;
+  GstVideoInfo layout;
+  GstCaps *caps;
+  guint min, max;
+
+  if (!gst_buffer_pool_config_get_params (config, &caps, NULL, &min, &max) || !caps ||
+      !gst_video_info_from_caps (&layout, caps) || !choose_layout (pool, config, &layout) ||
+      layout.size > G_MAXUINT)
+    return FALSE;
+
+  format->layout = layout;
+  GstCudaStream *stream = is_cuda (pool) ? gst_buffer_pool_config_get_cuda_stream (config) : NULL;
+  if (stream && stream->context == format->device->context) {
+    gst_clear_cuda_stream (&format->stream);
+    format->stream = g_steal_pointer (&stream);
+  }
+  gst_clear_cuda_stream (&stream);
+
+  gst_buffer_pool_config_set_params (config, caps, layout.size, min, max);
+  return GST_BUFFER_POOL_CLASS (g_type_class_peek (GST_TYPE_BUFFER_POOL))
+      ->set_config (pool, config);
+}
+
+static gboolean
+pool_start_or_stop (GstBufferPool *pool)
+{
+  return TRUE;
+}
+
+static GstFlowReturn
+pool_acquire_buffer (GstBufferPool *pool, GstBuffer **buffer, GstBufferPoolAcquireParams *params)
+{
+  State *state = state_of (pool);
+  g_autoptr (GError) error = NULL;
+
+  if (GST_BUFFER_POOL_IS_FLUSHING (pool))
+    return GST_FLOW_FLUSHING;
+  *buffer = cudaring_store_acquire (state->store, &state->format, &error);
+  if (*buffer)
+    return GST_FLOW_OK;
+
+  g_autoptr (GstElement) owner = g_weak_ref_get (&state->owner);
+  return owner ? cudaring_report_error (owner, error) : GST_FLOW_ERROR;
+}
+
+/* The store takes the slot back when its memory, which other buffers may share, is released. */
+static void
+pool_release_buffer (GstBufferPool *pool, GstBuffer *buffer)
+{
+  gst_buffer_unref (buffer);
+}
+
+static void
+pool_finalize (GObject *object)
+{
+  State *state = state_of (object);
+
+  g_clear_pointer (&state->store, cudaring_store_unref);
+  cudaring_slot_format_clear (&state->format);
+  g_weak_ref_clear (&state->owner);
+  G_OBJECT_CLASS (
+      is_cuda (object) ? gst_cuda_ring_pool_parent_class : gst_cuda_ring_system_pool_parent_class)
+      ->finalize (object);
+}
+
+static void
+gst_cuda_ring_system_pool_class_init (GstBufferPoolClass *klass)
+{
+  G_OBJECT_CLASS (klass)->finalize = pool_finalize;
+  klass->get_options = pool_get_options;
+  klass->set_config = pool_set_config;
+  klass->start = pool_start_or_stop;
+  klass->stop = pool_start_or_stop;
+  klass->acquire_buffer = pool_acquire_buffer;
+  klass->release_buffer = pool_release_buffer;
+  klass->alloc_buffer = NULL;
+  klass->reset_buffer = NULL;
+}
+
+static void
+gst_cuda_ring_pool_class_init (GstCudaRingPoolClass *klass)
+{
+  gst_cuda_ring_system_pool_class_init (GST_BUFFER_POOL_CLASS (klass));
+}
+
+static void
+gst_cuda_ring_system_pool_init (GstCudaRingSystemPool *self)
+{
+  g_weak_ref_init (&self->state.owner, NULL);
+}
+
+static void
+gst_cuda_ring_pool_init (GstCudaRingPool *self)
+{
+  g_weak_ref_init (&self->state.owner, NULL);
+}
+
+gboolean
+cudaring_pool_offer (GstQuery *query, GstCaps *caps, CudaRingStore *store,
+    const CudaRingSlotFormat *format, GstElement *owner)
+{
+  g_autoptr (GstBufferPool) pool = gst_object_ref_sink (g_object_new (
+      format->as_cuda ? gst_cuda_ring_pool_get_type () : gst_cuda_ring_system_pool_get_type (),
+      NULL));
+  GstStructure *config = gst_buffer_pool_get_config (pool);
+  State *state = state_of (pool);
+
+  state->store = cudaring_store_ref (store);
+  cudaring_slot_format_copy (&state->format, format);
+  g_weak_ref_set (&state->owner, owner);
+  if (format->as_cuda) {
+    GST_CUDA_BUFFER_POOL (pool)->context = gst_object_ref (format->device->context);
+    gst_buffer_pool_config_set_cuda_stream (config, format->stream);
+  }
+
+  gst_buffer_pool_config_set_params (config, caps, 0, 0, 0);
+  if (!gst_buffer_pool_set_config (pool, config))
+    return FALSE;
+  if (gst_query_get_n_allocation_pools (query) > 0)
+    gst_query_set_nth_allocation_pool (query, 0, pool, state->format.layout.size, 0, 0);
+  else
+    gst_query_add_allocation_pool (query, pool, state->format.layout.size, 0, 0);
+  return TRUE;
+}

@@ -1,0 +1,321 @@
+/* SPDX-License-Identifier: MIT */
+#include "cudaring/reader.h"
+
+#include "cudaring/link.h"
+#include "cudaring/report.h"
+#include "ring/address.h"
+#include "ring/error.h"
+#include "ring/wait.h"
+
+#include <poll.h>
+
+#include "cudaring/debug.h"
+
+/* An absent writer is looked for at once, and then less and less often. A reader loses nothing by
+ * being this late, since it starts at the first frame published after it began to wait. */
+#define FIRST_RETRY CUDARING_MS
+#define LAST_RETRY (20 * CUDARING_MS)
+
+/* Not a result yet: look again. */
+#define FLOW_AGAIN GST_FLOW_CUSTOM_SUCCESS
+
+struct CudaRingReader {
+  GstElement *owner;
+  CudaRingOpenGpuFunc open_gpu;
+  CudaRingHolder *holder;
+  gint interrupted; /* atomic, as is the next */
+  gint options_changed;
+
+  GMutex lock; /* for other threads' access to the following */
+  CudaRingReaderOptions wanted;
+  CudaRingLink *link;
+
+  CudaRingReaderOptions options; /* in force; the strings are in the address */
+  CudaRingAddress *address;
+  guint64 since; /* when the search for a writer began, or 0 */
+  guint64 retry;
+  gboolean has_frames; /* from the present writer */
+  gboolean told;
+  CudaRingSpin spin;
+};
+
+CudaRingReader *
+cudaring_reader_new (GstElement *owner, CudaRingOpenGpuFunc open_gpu)
+{
+  CudaRingReader *self = g_new0 (CudaRingReader, 1);
+
+  self->owner = owner;
+  self->open_gpu = open_gpu;
+  self->holder = cudaring_holder_new ();
+  g_mutex_init (&self->lock);
+  return self;
+}
+
+void
+cudaring_reader_free (CudaRingReader *self)
+{
+  cudaring_reader_leave (self, FALSE);
+  cudaring_holder_unref (self->holder);
+  g_clear_pointer (&self->address, cudaring_address_free);
+  g_free (self->wanted.channel);
+  g_free (self->wanted.directory);
+  g_mutex_clear (&self->lock);
+  g_free (self);
+}
+
+void
+cudaring_reader_set_options (CudaRingReader *self, const CudaRingReaderOptions *options)
+{
+  g_autoptr (GMutexLocker) locker = g_mutex_locker_new (&self->lock);
+
+  g_free (self->wanted.channel);
+  g_free (self->wanted.directory);
+  self->wanted = *options;
+  self->wanted.channel = g_strdup (options->channel);
+  self->wanted.directory = g_strdup (options->directory);
+  /* Here and now, since the receiving thread may be stuck downstream while the writer waits. */
+  if (self->link)
+    cudaring_link_set_delivery (self->link, options->delivery);
+  g_atomic_int_set (&self->options_changed, TRUE);
+  if (self->holder->bell >= 0)
+    cudaring_bell_ring (self->holder->bell);
+}
+
+void
+cudaring_reader_set_interrupted (CudaRingReader *self, gboolean interrupted)
+{
+  g_autoptr (GMutexLocker) locker = g_mutex_locker_new (&self->lock);
+
+  g_atomic_int_set (&self->interrupted, interrupted);
+  if (self->holder->bell >= 0)
+    cudaring_bell_ring (self->holder->bell);
+}
+
+static void
+disconnect (CudaRingReader *self, CudaRingSeatState how)
+{
+  g_mutex_lock (&self->lock);
+  CudaRingLink *link = g_steal_pointer (&self->link);
+  g_mutex_unlock (&self->lock);
+
+  if (link)
+    cudaring_link_close (link, how);
+  self->has_frames = FALSE;
+}
+
+void
+cudaring_reader_leave (CudaRingReader *self, gboolean failed)
+{
+  disconnect (self, failed ? CUDARING_SEAT_FAILED : CUDARING_SEAT_LEFT);
+  self->since = 0;
+}
+
+void
+cudaring_reader_close (CudaRingReader *self)
+{
+  cudaring_reader_leave (self, FALSE);
+  cudaring_fences_wait (self->holder->fences, 0, CUDARING_FENCES_CLOSING_TIME);
+}
+
+static gboolean
+adopt_options (CudaRingReader *self, GError **error)
+{
+  g_mutex_lock (&self->lock);
+  g_atomic_int_set (&self->options_changed, FALSE);
+  g_autoptr (CudaRingAddress) address =
+      cudaring_address_new (self->wanted.channel, self->wanted.directory, error);
+  self->options = self->wanted;
+  self->options.channel = self->options.directory = NULL;
+  g_mutex_unlock (&self->lock);
+
+  if (!address)
+    return FALSE;
+  if (!self->address || !cudaring_address_equal (address, self->address)) {
+    disconnect (self, CUDARING_SEAT_LEFT);
+    g_clear_pointer (&self->address, cudaring_address_free);
+    self->address = g_steal_pointer (&address);
+    self->since = 0;
+  }
+  return TRUE;
+}
+
+gboolean
+cudaring_reader_open (CudaRingReader *self, GError **error)
+{
+  g_mutex_lock (&self->lock);
+  if (self->holder->bell < 0)
+    self->holder->bell = cudaring_bell_new (error);
+  g_mutex_unlock (&self->lock);
+  cudaring_stats_reset (self->holder->stats);
+  return self->holder->bell >= 0 && adopt_options (self, error);
+}
+
+static gboolean
+try_to_connect (CudaRingReader *self, GError **error)
+{
+  int socket;
+
+  if (self->since == 0) {
+    self->since = cudaring_now ();
+    self->retry = FIRST_RETRY;
+    self->told = FALSE;
+  }
+  if (!cudaring_address_connect (self->address, &socket, error))
+    return FALSE;
+
+  if (socket >= 0) {
+    g_autoptr (GMutexLocker) locker = g_mutex_locker_new (&self->lock);
+    CudaRingHello hello = { self->since, self->wanted.delivery, self->options.max_held };
+
+    self->link = cudaring_link_new (socket, &hello, self->holder, self->owner, self->open_gpu);
+  }
+  return TRUE;
+}
+
+/* Sleeps until @socket or the bell has news, or until @until. Fails if the wait that began at
+ * @start has outlasted the timeout. */
+static GstFlowReturn
+sleep_on (CudaRingReader *self, int socket, guint64 start, guint64 until, GError **error)
+{
+  const CudaRingAddress *address = self->address;
+  struct pollfd fds[] = { { self->holder->bell, POLLIN, 0 }, { socket, POLLIN, 0 } };
+  guint64 timeout = self->options.timeout, now = cudaring_now ();
+
+  if (timeout > 0 && now - start >= timeout) {
+    cudaring_fail (error, CUDARING_ERROR_NOT_FOUND,
+        "Channel \"%s\" in %s had no %s within the `timeout` of %g s. Start its writer, check the "
+        "name and folder, or raise the timeout, which is in nanoseconds.",
+        address->name, address->directory, self->link ? "frame" : "writer",
+        (gdouble) timeout / GST_SECOND);
+    return GST_FLOW_ERROR;
+  }
+  if (timeout > 0)
+    until = MIN (until, start + MIN (timeout, CUDARING_FOREVER - start));
+
+  if (!self->has_frames && !self->told) {
+    self->told = now >= self->since + CUDARING_PATIENCE;
+    if (self->told)
+      cudaring_report_warning (self->owner, "Waiting for %s of channel \"%s\" in %s.",
+          self->link ? "the first frame" : "a writer", address->name, address->directory);
+    else
+      until = MIN (until, self->since + CUDARING_PATIENCE);
+  }
+
+  poll (fds, G_N_ELEMENTS (fds), cudaring_poll_timeout (until));
+  if (fds[0].revents)
+    cudaring_bell_clear (self->holder->bell);
+  if (fds[1].revents)
+    cudaring_spin_renew (&self->spin);
+  return FLOW_AGAIN;
+}
+
+static GstFlowReturn
+sleep_before_retry (CudaRingReader *self, guint64 start, GError **error)
+{
+  guint64 until = cudaring_now () + self->retry;
+
+  self->retry = MIN (2 * self->retry, LAST_RETRY);
+  return sleep_on (self, -1, start, until, error);
+}
+
+static gboolean
+is_idle (CudaRingReader *self, CudaRingLinkResult result)
+{
+  return result == CUDARING_LINK_EMPTY ||
+      (result == CUDARING_LINK_ENDED && self->options.wait_after_eos);
+}
+
+static GstFlowReturn
+judge (CudaRingReader *self, CudaRingLinkResult result, guint64 start, GError **error)
+{
+  if (result == CUDARING_LINK_FRAME)
+    return GST_FLOW_OK;
+  if (result == CUDARING_LINK_ERROR)
+    return GST_FLOW_ERROR;
+  if (result == CUDARING_LINK_GONE_CUT) {
+    cudaring_fail (error, CUDARING_ERROR_PEER,
+        "The writer of channel \"%s\" died or stopped before the end of its stream, so frames are "
+        "missing. If it is a camera, set live=true on it, and readers will wait for its return.",
+        self->address->name);
+    return GST_FLOW_ERROR;
+  }
+  if (result != CUDARING_LINK_GONE_LIVE && !self->options.wait_after_eos)
+    return GST_FLOW_EOS;
+
+  GST_INFO_OBJECT (self->owner, "the writer has gone; waiting for the next");
+  gboolean had_frames = self->has_frames;
+  disconnect (self, CUDARING_SEAT_LEFT);
+  if (!had_frames)
+    return sleep_before_retry (self, start, error);
+  self->since = 0;
+  return FLOW_AGAIN;
+}
+
+static GstFlowReturn
+step (CudaRingReader *self, CudaRingFrame *frame, guint64 start, GError **error)
+{
+  GstFlowReturn flow = FLOW_AGAIN;
+  int socket;
+
+  if (g_atomic_int_get (&self->interrupted))
+    return GST_FLOW_FLUSHING;
+  if ((g_atomic_int_get (&self->options_changed) && !adopt_options (self, error)) ||
+      (!self->link && !try_to_connect (self, error)))
+    return GST_FLOW_ERROR;
+  if (!self->link)
+    return sleep_before_retry (self, start, error);
+
+  CudaRingLinkResult result = cudaring_link_next (self->link, frame, error);
+  if (is_idle (self, result) && !cudaring_spin_again (&self->spin)) {
+    result = cudaring_link_next_or_doze (self->link, frame, &socket, error);
+    if (is_idle (self, result))
+      flow = sleep_on (self, socket, start, CUDARING_FOREVER, error);
+    cudaring_link_wake_up (self->link);
+  }
+  return is_idle (self, result) ? flow : judge (self, result, start, error);
+}
+
+GstFlowReturn
+cudaring_reader_receive (CudaRingReader *self, CudaRingFrame *frame, GError **error)
+{
+  CudaRingStats *stats = self->holder->stats;
+  guint64 start = cudaring_now ();
+  GstFlowReturn flow;
+
+  cudaring_spin_begin (&self->spin, start);
+  do
+    flow = step (self, frame, start, error);
+  while (flow == FLOW_AGAIN);
+  if (flow != GST_FLOW_OK)
+    return flow;
+
+  guint64 now = cudaring_now ();
+  cudaring_spin_end (&self->spin, now);
+  cudaring_stats_time (stats, CUDARING_TIME_WAIT, now - start);
+  cudaring_stats_time (stats, CUDARING_TIME_PUBLISH, now - MIN (frame->published, now));
+  cudaring_stats_count (stats, CUDARING_COUNT_DELIVERED, 1);
+  if (frame->skipped > 0)
+    cudaring_stats_count (stats, CUDARING_COUNT_DROPPED, frame->skipped);
+
+  guint64 missed = self->has_frames ? 0 : cudaring_link_get_missed (self->link);
+  if (missed > 0)
+    cudaring_report_warning (self->owner,
+        "Joined channel \"%s\" late and missed %" G_GUINT64_FORMAT
+        " frames. Raise `min-readers` on its writer to have it wait.",
+        self->address->name, missed);
+  self->has_frames = TRUE;
+  return GST_FLOW_OK;
+}
+
+CudaRingStats *
+cudaring_reader_peek_stats (CudaRingReader *self)
+{
+  return self->holder->stats;
+}
+
+GstStructure *
+cudaring_reader_get_stats (CudaRingReader *self)
+{
+  return cudaring_stats_to_structure (
+      self->holder->stats, g_atomic_int_get (&self->holder->n_held));
+}

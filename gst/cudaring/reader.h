@@ -1,0 +1,72 @@
+/* SPDX-License-Identifier: MIT */
+/* Receives a channel's frames, from one writer after another. One thread at a time uses it; the
+ * calls marked "any thread" may come from others. Frames that are held outlive it. */
+#pragma once
+
+#include "cudaring/chunk.h"
+#include "cudaring/record.h"
+#include "cudaring/stats.h"
+#include "ring/shared.h"
+
+typedef struct CudaRingReader CudaRingReader;
+typedef struct CudaRingHold CudaRingHold;
+
+typedef struct {
+  gchar *channel;
+  gchar *directory;
+  CudaRingDelivery delivery;
+  guint max_held;
+  gboolean wait_after_eos;
+  GstClockTime timeout; /* 0 for none */
+} CudaRingReaderOptions;
+
+/* The device on which to map the memory of the GPU that this process knows as @id */
+typedef CudaRingDevice *(*CudaRingOpenGpuFunc) (GstElement *owner, gint id, GError **error);
+
+/* The pointers in it last until the next call to the reader. */
+typedef struct {
+  CudaRingFrameInfo info;
+  const CudaRingStream *stream;
+  GstSegment segment;
+  GstVideoInfo layout;
+  const guint8 *metas;
+  gsize metas_size;
+  guint64 sequence, skipped;
+  guint64 published; /* CLOCK_MONOTONIC */
+  gboolean live;
+  gboolean restarted;     /* the first from its writer, or the first after a flush */
+  gboolean within_budget; /* fewer than max_held frames are kept */
+  CudaRingChunk *chunk;
+
+  /*< private >*/
+  CudaRingHold *hold;
+} CudaRingFrame;
+
+/* Notices go to the bus of @owner. */
+CudaRingReader *cudaring_reader_new (GstElement *owner, CudaRingOpenGpuFunc open_gpu);
+void cudaring_reader_free (CudaRingReader *reader);
+
+/* Checks the options and clears the stats. It connects on the first receive. */
+gboolean cudaring_reader_open (CudaRingReader *reader, GError **error);
+/* Tells the writer that this reader wants no more. A later receive joins anew. */
+void cudaring_reader_leave (CudaRingReader *reader, gboolean failed);
+void cudaring_reader_close (CudaRingReader *reader);
+
+/* OK, EOS, FLUSHING if interrupted, or ERROR. With OK, @frame must be lent or dropped. */
+GstFlowReturn cudaring_reader_receive (
+    CudaRingReader *reader, CudaRingFrame *frame, GError **error);
+
+/* A read-only buffer of the frame's slot, as CUDA memory of @device or, if that is NULL, as
+ * system memory. The slot goes back to the writer when the memory has been released and the GPU
+ * has done all the work queued until then. A buffer that is @kept counts towards max_held. */
+GstBuffer *cudaring_frame_lend (CudaRingFrame *frame, CudaRingDevice *device, gboolean kept);
+/* Does nothing once the frame has been lent. */
+void cudaring_frame_drop (CudaRingFrame *frame);
+
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC (CudaRingFrame, cudaring_frame_drop)
+
+/* Any thread. The channel, delivery and timeout take effect at once. */
+void cudaring_reader_set_options (CudaRingReader *reader, const CudaRingReaderOptions *options);
+void cudaring_reader_set_interrupted (CudaRingReader *reader, gboolean interrupted);
+CudaRingStats *cudaring_reader_peek_stats (CudaRingReader *reader);
+GstStructure *cudaring_reader_get_stats (CudaRingReader *reader);

@@ -1,0 +1,129 @@
+/* SPDX-License-Identifier: MIT */
+#include "cudaring/surface.h"
+
+#include "ring/error.h"
+
+#include <string.h>
+
+GstCudaMemory *
+cudaring_buffer_get_cuda_memory (GstBuffer *buffer)
+{
+  GstMemory *memory = gst_buffer_n_memory (buffer) == 1 ? gst_buffer_peek_memory (buffer, 0) : NULL;
+
+  return gst_is_cuda_memory (memory) ? GST_CUDA_MEMORY_CAST (memory) : NULL;
+}
+
+gboolean
+cudaring_buffer_get_layout (
+    GstBuffer *buffer, const GstVideoInfo *info, GstVideoInfo *layout, GError **error)
+{
+  const GstVideoMeta *meta = gst_buffer_get_video_meta (buffer);
+  const GstCudaMemory *cuda = cudaring_buffer_get_cuda_memory (buffer);
+
+  *layout = *info;
+  if (meta) {
+    if (meta->format != GST_VIDEO_INFO_FORMAT (info) ||
+        meta->n_planes != GST_VIDEO_INFO_N_PLANES (info) || meta->width < (guint) info->width ||
+        meta->height < (guint) info->height)
+      return cudaring_fail (error, CUDARING_ERROR_INVALID,
+          "A buffer holds %s at %ux%u, but its caps say %s at %dx%d. Correct the caps.",
+          gst_video_format_to_string (meta->format), meta->width, meta->height,
+          GST_VIDEO_INFO_NAME (info), info->width, info->height);
+    memcpy (layout->offset, meta->offset, sizeof layout->offset);
+    memcpy (layout->stride, meta->stride, sizeof layout->stride);
+  } else if (cuda) {
+    memcpy (layout->offset, cuda->info.offset, sizeof layout->offset);
+    memcpy (layout->stride, cuda->info.stride, sizeof layout->stride);
+  }
+  return TRUE;
+}
+
+static gboolean
+too_small (GstBuffer *buffer, const GstVideoInfo *info, GError **error)
+{
+  return cudaring_fail (error, CUDARING_ERROR_INVALID,
+      "A buffer of %zu bytes could not be mapped as a whole %s frame of %dx%d. Correct its caps or "
+      "strides; after a byte stream, add rawvideoparse.",
+      gst_buffer_get_size (buffer), GST_VIDEO_INFO_NAME (info), info->width, info->height);
+}
+
+gboolean
+cudaring_surface_map (CudaRingSurface *self, GstBuffer *buffer, const GstVideoInfo *info,
+    GstMapFlags flags, GError **error)
+{
+  GstVideoFrame *frame = &self->frame;
+
+  self->cuda = cudaring_buffer_get_cuda_memory (buffer);
+  self->stream = self->cuda ? gst_cuda_memory_get_stream (self->cuda) : NULL;
+  if (!cudaring_buffer_get_layout (buffer, info, &self->layout, error))
+    return FALSE;
+  if (!gst_video_frame_map (frame, &self->layout, buffer,
+          flags | GST_VIDEO_FRAME_MAP_FLAG_NO_REF | (self->cuda ? GST_MAP_CUDA : 0)))
+    return too_small (buffer, info, error);
+
+  self->data = frame->data[0];
+  for (guint i = 0; i < GST_VIDEO_INFO_N_PLANES (info); i++) {
+    const GstMapInfo *map = &frame->map[frame->meta ? i : 0];
+
+    self->layout.stride[i] = frame->info.stride[i];
+    self->layout.offset[i] = (guintptr) frame->data[i] - (guintptr) map->data;
+    if (!cudaring_layout_plane_fits (&self->layout, i, map->size))
+      return too_small (buffer, info, error);
+    self->layout.offset[i] = (guintptr) frame->data[i] - (guintptr) self->data;
+  }
+  return TRUE;
+}
+
+void
+cudaring_surface_unmap (CudaRingSurface *self)
+{
+  if (self->data)
+    gst_video_frame_unmap (&self->frame);
+  self->data = NULL;
+}
+
+gboolean
+cudaring_surface_update_device (
+    const CudaRingSurface *self, CudaRingDevice **device, gboolean *changed, GError **error)
+{
+  GstCudaContext *context = self->cuda ? self->cuda->context : NULL;
+
+  *changed = !*device || (*device)->context != context;
+  if (*changed) {
+    g_clear_pointer (device, cudaring_device_unref);
+    *device = context ? cudaring_device_new_cuda (context, error) : cudaring_device_new_host ();
+  }
+  return *device != NULL;
+}
+
+gboolean
+cudaring_copier_copy (
+    CudaRingCopier *self, const GstVideoInfo *info, GstBuffer *src, GstBuffer *dst, GError **error)
+{
+  g_auto (CudaRingSurface) from = { 0 }, to = { 0 };
+  gboolean changed;
+
+  if (!cudaring_surface_map (&from, src, info, GST_MAP_READ, error) ||
+      !cudaring_surface_map (&to, dst, info, GST_MAP_WRITE, error) ||
+      !cudaring_surface_update_device (to.cuda ? &to : &from, &self->device, &changed, error))
+    return FALSE;
+  if (changed && !cudaring_device_new_stream (self->device, &self->stream, error))
+    return FALSE;
+
+  GstCudaStream *stream = to.stream ? to.stream : self->stream;
+  if (from.stream && GST_MEMORY_FLAG_IS_SET (from.cuda, GST_CUDA_MEMORY_TRANSFER_NEED_SYNC) &&
+      !cudaring_device_order (self->device, stream, from.stream, error))
+    return FALSE;
+
+  cudaring_plan_update (&self->plan, &from.layout, &to.layout);
+  return cudaring_plan_run (&self->plan, self->device, stream, from.data, to.data, error) &&
+      (to.stream || cudaring_device_sync (self->device, stream, error));
+}
+
+void
+cudaring_copier_clear (CudaRingCopier *self)
+{
+  cudaring_plan_clear (&self->plan);
+  gst_clear_cuda_stream (&self->stream);
+  g_clear_pointer (&self->device, cudaring_device_unref);
+}

@@ -1,0 +1,45 @@
+/* SPDX-License-Identifier: MIT */
+/* Anybody's video buffer, mapped where it lies, and the one way to copy between two of them. */
+#pragma once
+
+#include "device/plan.h"
+
+typedef struct {
+  guint8 *data;
+  GstVideoInfo layout;   /* offsets count from @data, and wrap if a plane lies before it */
+  GstCudaMemory *cuda;   /* NULL in system memory */
+  GstCudaStream *stream; /* on which work on the memory is ordered, or NULL */
+
+  /*< private >*/
+  GstVideoFrame frame;
+} CudaRingSurface;
+
+/* NULL unless the buffer is one CUDA memory */
+GstCudaMemory *cudaring_buffer_get_cuda_memory (GstBuffer *buffer);
+
+/* The layout that @buffer declares for a frame described by @info. FALSE if they disagree. */
+gboolean cudaring_buffer_get_layout (
+    GstBuffer *buffer, const GstVideoInfo *info, GstVideoInfo *layout, GError **error);
+
+/* @surface starts zeroed. Fails unless every plane lies within the buffer's memory. */
+gboolean cudaring_surface_map (CudaRingSurface *surface, GstBuffer *buffer,
+    const GstVideoInfo *info, GstMapFlags flags, GError **error);
+void cudaring_surface_unmap (CudaRingSurface *surface);
+/* Sets *@device to the one that works on this memory. TRUE in @changed if that is a new one. */
+gboolean cudaring_surface_update_device (
+    const CudaRingSurface *surface, CudaRingDevice **device, gboolean *changed, GError **error);
+
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC (CudaRingSurface, cudaring_surface_unmap)
+
+/* Keeps a plan, and a stream for downloads, from one copy to the next. Starts zeroed. */
+typedef struct {
+  CudaRingPlan plan;
+  CudaRingDevice *device;
+  GstCudaStream *stream;
+} CudaRingCopier;
+
+/* A copy into CUDA memory that has a stream is only queued there, and @src must stay unchanged
+ * until it has run. Any other is complete on return. */
+gboolean cudaring_copier_copy (CudaRingCopier *copier, const GstVideoInfo *info, GstBuffer *src,
+    GstBuffer *dst, GError **error);
+void cudaring_copier_clear (CudaRingCopier *copier);
