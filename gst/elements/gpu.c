@@ -1,0 +1,197 @@
+/* SPDX-License-Identifier: MIT */
+#include "elements/gpu.h"
+
+#include "device/driver.h"
+#include "ring/error.h"
+
+#include "cudaring/debug.h"
+
+void
+cudaring_gpu_init (CudaRingGpu *self, gpointer element)
+{
+  *self = (CudaRingGpu){ .element = element, .device_id = -1 };
+  g_mutex_init (&self->lock);
+}
+
+void
+cudaring_gpu_clear (CudaRingGpu *self)
+{
+  gst_clear_object (&self->context);
+  g_mutex_clear (&self->lock);
+}
+
+void
+cudaring_gpu_reset (CudaRingGpu *self)
+{
+  g_autoptr (GMutexLocker) locker = g_mutex_locker_new (&self->lock);
+
+  gst_clear_object (&self->context);
+}
+
+gint
+cudaring_context_get_id (GstCudaContext *context)
+{
+  guint id;
+
+  g_object_get (context, "cuda-device-id", &id, NULL);
+  return (gint) id;
+}
+
+void
+cudaring_gpu_set_context (CudaRingGpu *self, GstContext *context)
+{
+  g_autoptr (GMutexLocker) locker = g_mutex_locker_new (&self->lock);
+
+  gst_cuda_handle_set_context (self->element, context, self->device_id, &self->context);
+}
+
+gboolean
+cudaring_gpu_answer (CudaRingGpu *self, GstQuery *query)
+{
+  if (GST_QUERY_TYPE (query) != GST_QUERY_CONTEXT)
+    return FALSE;
+
+  g_autoptr (GMutexLocker) locker = g_mutex_locker_new (&self->lock);
+  return gst_cuda_handle_context_query (self->element, query, self->context);
+}
+
+void
+cudaring_gpu_follow (CudaRingGpu *self, GstCudaContext *context)
+{
+  g_autoptr (GMutexLocker) locker = g_mutex_locker_new (&self->lock);
+
+  if (self->device_id < 0 || self->device_id == cudaring_context_get_id (context))
+    gst_object_replace ((GstObject **) &self->context, GST_OBJECT (context));
+}
+
+static gboolean
+follow_peer (GstElement *element, GstPad *pad, gpointer data)
+{
+  g_autoptr (GstQuery) query = gst_query_new_context (GST_CUDA_CONTEXT_TYPE);
+  GstCudaContext *found = NULL;
+  GstContext *context = NULL;
+
+  if (gst_pad_peer_query (pad, query))
+    gst_query_parse_context (query, &context);
+  if (!gst_cuda_handle_set_context (element, context, -1, &found))
+    return TRUE;
+  cudaring_gpu_follow (data, found);
+  gst_object_unref (found);
+  return FALSE;
+}
+
+void
+cudaring_gpu_follow_peer (CudaRingGpu *self, GstPad *pad)
+{
+  follow_peer (self->element, pad, self);
+}
+
+/* The context that we have, if it is on GPU @id or that is -1 */
+static GstCudaContext *
+get_context (CudaRingGpu *self, gint id)
+{
+  g_autoptr (GMutexLocker) locker = g_mutex_locker_new (&self->lock);
+
+  return self->context && (id < 0 || id == cudaring_context_get_id (self->context))
+      ? gst_object_ref (self->context)
+      : NULL;
+}
+
+/* The search of gst_cuda_ensure_element_context(), which would end in a context of its own that
+ * PyTorch and CuPy cannot use. */
+static GstCudaContext *
+find_context (CudaRingGpu *self, gint id, GError **error)
+{
+  GstElement *element = self->element;
+  GstCudaContext *context = get_context (self, id);
+
+  if (!context) {
+    gst_element_foreach_pad (element, follow_peer, self);
+    context = get_context (self, id);
+  }
+  if (!context) {
+    cudaring_gpu_reset (self);
+    gst_element_post_message (
+        element, gst_message_new_need_context (GST_OBJECT (element), GST_CUDA_CONTEXT_TYPE));
+    context = get_context (self, id);
+  }
+  if (!context) {
+    g_autoptr (GstContext) given = gst_element_get_context (element, GST_CUDA_CONTEXT_TYPE);
+
+    /* One that the application set before an earlier run */
+    cudaring_gpu_set_context (self, given);
+    context = get_context (self, id);
+  }
+  if (context)
+    return context;
+
+  context = cudaring_driver_get_primary_context (MAX (id, 0), error);
+  if (context) {
+    cudaring_gpu_follow (self, context);
+    gst_element_post_message (element,
+        gst_message_new_have_context (
+            GST_OBJECT (element), gst_context_new_cuda_context (context)));
+  }
+  return context;
+}
+
+static gboolean
+need_driver (const gchar *reason, GError **error)
+{
+  g_autoptr (GError) cause = NULL;
+
+  return cudaring_driver_load (&cause) ||
+      cudaring_fail (error, cause->code,
+          "A GPU is needed for %s. %s Make a GPU available, or leave that out to run on the host.",
+          reason, cause->message);
+}
+
+CudaRingDevice *
+cudaring_gpu_open (CudaRingGpu *self, gint id, const gchar *reason, GError **error)
+{
+  if (!need_driver (reason, error))
+    return NULL;
+  if (id >= 0 && self->device_id >= 0 && id != self->device_id) {
+    cudaring_fail (error, CUDARING_ERROR_INVALID,
+        "The frames are on GPU %d, but `cuda-device-id` is %d. Leave it unset, or set "
+        "memory=mapped on the channel's writer.",
+        id, self->device_id);
+    return NULL;
+  }
+
+  GstCudaContext *context = find_context (self, MAX (id, self->device_id), error);
+  CudaRingDevice *device = context ? cudaring_device_new_cuda (context, error) : NULL;
+  gst_clear_object (&context);
+  return device;
+}
+
+gboolean
+cudaring_gpu_start (CudaRingGpu *self, GError **error)
+{
+  const gchar *wish = g_getenv ("CUDARING_DEVICE");
+
+  if (wish && !g_strv_contains ((const gchar *const[]){ "", "auto", "cuda", "host", NULL }, wish))
+    return cudaring_fail (error, CUDARING_ERROR_INVALID,
+        "CUDARING_DEVICE is \"%s\". Set it to cuda, host or auto.", wish);
+  if (self->device_id < 0)
+    return g_strcmp0 (wish, "cuda") != 0 || need_driver ("CUDARING_DEVICE=cuda", error);
+
+  g_autoptr (CudaRingDevice) device = cudaring_gpu_open (self, -1, "`cuda-device-id`", error);
+  return device != NULL;
+}
+
+gboolean
+cudaring_gpu_is_preferred (CudaRingGpu *self, gboolean *preferred, GError **error)
+{
+  g_autoptr (GError) cause = NULL;
+
+  *preferred = (self->device_id >= 0 || g_strcmp0 (g_getenv ("CUDARING_DEVICE"), "host") != 0) &&
+      cudaring_driver_load (&cause);
+  if (cause && cause->code != CUDARING_ERROR_NOT_FOUND)
+    return cudaring_fail (error, cause->code,
+        "The GPU does not work: %s Repair the driver, or set CUDARING_DEVICE=host to do without.",
+        cause->message);
+  if (cause)
+    GST_INFO_OBJECT (self->element, "not using a GPU: %s", cause->message);
+  return TRUE;
+}

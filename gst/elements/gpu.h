@@ -1,0 +1,40 @@
+/* SPDX-License-Identifier: MIT */
+/* An element's choice of device, and its part in the sharing of a GstCudaContext. Thread-safe. */
+#pragma once
+
+#include "device/device.h"
+
+typedef struct {
+  GstElement *element;
+  gint device_id; /* the property */
+
+  GMutex lock;
+  GstCudaContext *context;
+} CudaRingGpu;
+
+void cudaring_gpu_init (CudaRingGpu *gpu, gpointer element);
+void cudaring_gpu_clear (CudaRingGpu *gpu);
+/* Forgets the context. */
+void cudaring_gpu_reset (CudaRingGpu *gpu);
+
+/* For GstElement::set_context, and for queries on every pad. FALSE if @query is another's. */
+void cudaring_gpu_set_context (CudaRingGpu *gpu, GstContext *context);
+gboolean cudaring_gpu_answer (CudaRingGpu *gpu, GstQuery *query);
+
+/* Fails if the user has asked for a GPU that is not there. Opens one named by `cuda-device-id`,
+ * so that neighbours can follow. */
+gboolean cudaring_gpu_start (CudaRingGpu *gpu, GError **error);
+
+/* Whether to use a GPU where the host would do. Fails if there is one and it does not work. */
+gboolean cudaring_gpu_is_preferred (CudaRingGpu *gpu, gboolean *preferred, GError **error);
+
+/* The device of the pipeline's context, or else of the primary one. @id is the GPU that it must
+ * be, or -1. @reason completes "A GPU is needed for ...". */
+CudaRingDevice *cudaring_gpu_open (CudaRingGpu *gpu, gint id, const gchar *reason, GError **error);
+
+/* Moves to a producer's @context, unless `cuda-device-id` names another GPU. */
+void cudaring_gpu_follow (CudaRingGpu *gpu, GstCudaContext *context);
+/* The same, for the context of what is upstream of @pad, if it has one */
+void cudaring_gpu_follow_peer (CudaRingGpu *gpu, GstPad *pad);
+
+gint cudaring_context_get_id (GstCudaContext *context);

@@ -1,0 +1,22 @@
+/* SPDX-License-Identifier: MIT */
+/**
+ * plugin-cudaring:
+ *
+ * Passes video frames between pipelines and processes through a ring of GPU buffers.
+ */
+#include "elements/elements.h"
+#include "elements/stamper.h"
+
+static gboolean
+plugin_init (GstPlugin *plugin)
+{
+  cudaring_stamp_meta_register ();
+  return GST_ELEMENT_REGISTER (cudaringsink, plugin) &&
+      GST_ELEMENT_REGISTER (cudaringsrc, plugin) &&
+      GST_ELEMENT_REGISTER (cudaringtestsrc, plugin) &&
+      GST_ELEMENT_REGISTER (cudaringverify, plugin);
+}
+
+GST_PLUGIN_DEFINE (GST_VERSION_MAJOR, GST_VERSION_MINOR, cudaring,
+    "Zero-copy video channels on NVIDIA GPUs", plugin_init, VERSION, "MIT/X11", PACKAGE,
+    "Unknown package origin")
