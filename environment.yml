@@ -1,0 +1,21 @@
+# What ./run installs into .env/ where the system's GStreamer or CUDA Toolkit is missing or too old.
+name: gst-cudaring
+channels:
+  - conda-forge
+dependencies:
+  - gstreamer=1.28.1
+  - gst-plugins-base=1.28.1
+  - gst-plugins-good=1.28.1
+  - gst-plugins-bad=1.28.1
+  - gst-libav=1.28.1 # decodes H.264 and HEVC where there is no GPU
+  - glib=2.90
+  - zlib=1.3
+  - expat=2.8
+  - libegl-devel=1.7
+  - libgl-devel=1.7
+  - cuda-version=13.0
+  - cuda-cudart-dev=13.0
+  - cuda-nvrtc-dev=13.0
+  - meson=1.12
+  - ninja=1.13
+  - pkg-config=0.29

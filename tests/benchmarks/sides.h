@@ -1,0 +1,41 @@
+/* SPDX-License-Identifier: MIT */
+/* The writing and reading processes of a benchmark. The same code drives our elements and a peer's.
+ */
+#pragma once
+
+#include <glib.h>
+#include <stdatomic.h>
+
+#define BENCH_MAX_READERS 16
+#define BENCH_MAX_SAMPLES 4096
+
+typedef struct {
+  guint64 frames; /* delivered, and with all work on them done */
+  guint64 time;
+} BenchMark;
+
+typedef struct {
+  BenchMark marks[2];
+  _Atomic guint mark; /* the one to read */
+  _Atomic guint n_samples;
+  guint64 latencies[BENCH_MAX_SAMPLES];
+} BenchReader;
+
+/* Shared by the processes of one run */
+typedef struct {
+  _Atomic guint rate; /* frames a second; 0 is as many as the sink takes */
+  _Atomic gboolean timing, writer_ready;
+  _Atomic guint64 sent_at;  /* just before the latest frame was pushed */
+  _Atomic guint64 finished; /* for the floor: frames whose writer's work is done */
+  BenchReader readers[BENCH_MAX_READERS];
+} BenchControl;
+
+/* Neither returns. The writer pushes frames of @caps from the pool that @elements offer. Each
+ * is filled once, so what is timed is the elements alone. */
+G_NORETURN void bench_write (BenchControl *control, const gchar *caps, const gchar *elements);
+G_NORETURN void bench_read (BenchControl *control, guint index, const gchar *elements);
+
+/* The floor: a hand-over that costs nothing. The writer ends in BENCH_FLOOR_SINK and waits for its
+ * work. The reader, spinning, then puts a frame of its own through @elements. */
+#define BENCH_FLOOR_SINK "fakesink name=floor sync=false enable-last-sample=false"
+G_NORETURN void bench_read_floor (BenchControl *control, const gchar *caps, const gchar *elements);

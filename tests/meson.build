@@ -1,0 +1,37 @@
+rig_deps = [
+  cudaring_dep,
+  dependency('gio-2.0', include_type: 'system'),
+  dependency('gstreamer-app-1.0', include_type: 'system'),
+  dependency('gstreamer-check-1.0', include_type: 'system'),
+]
+rig_dep = declare_dependency(
+  link_with: static_library('rig', 'rig.c', 'pictures.c', dependencies: rig_deps),
+  include_directories: include_directories('.'),
+  dependencies: rig_deps,
+)
+
+test_env = environment({'GST_REGISTRY': meson.project_build_root() / 'registry.bin'})
+test_env.prepend('GST_PLUGIN_PATH', plugin_folder)
+
+# Those in check/ run on whichever device the machine has; those in gpu/ skip without a GPU.
+suites = {
+  'ring': ['check/ring.c'],
+  'plan': ['check/plan.c'],
+  'stamps': ['check/stamps.c'],
+  'delivery': ['check/delivery.c'],
+  'lifecycle': ['check/lifecycle.c'],
+  'frames': ['check/frames.c'],
+  'time': ['check/time.c'],
+  'errors': ['check/errors.c'],
+  'gpu-upstream': ['gpu/upstream.c', 'gpu/h264.c'],
+  'gpu-memory': ['gpu/memory.c'],
+}
+foreach name, sources : suites
+  test(name, executable('test-' + name, sources, dependencies: rig_dep),
+    env: test_env,
+    depends: plugin,
+    timeout: 900,
+  )
+endforeach
+
+subdir('benchmarks')

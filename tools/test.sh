@@ -1,0 +1,32 @@
+#!/usr/bin/env bash
+# `./run test [SUITE...]`
+set -euo pipefail
+root=$(dirname "$(dirname "$(readlink -f "$0")")")
+# shellcheck source=tools/setup.sh
+. "$root/tools/setup.sh"
+
+(($# == 0)) || exec "$root/tools/suites.sh" "$root/build/tests" "$@"
+
+echo "== linters"
+"$root/tools/lint.sh"
+
+echo "== host device, under AddressSanitizer and UndefinedBehaviorSanitizer"
+(
+  build "$root/build-sanitize" -Db_sanitize=address,undefined -Db_lundef=false -Dwerror=true
+  GST_PLUGIN_PATH=
+  use_build "$root/build-sanitize"
+  # GStreamer's tools load the plugin too, and were not built with the sanitizer.
+  runtime=$("${CC:-cc}" -print-file-name=libasan.so)
+  export CUDARING_DEVICE=host CUDARING_TEST_PRELOAD=$runtime G_SLICE=always-malloc
+  export UBSAN_OPTIONS=halt_on_error=1:print_stacktrace=1
+  export LSAN_OPTIONS=suppressions=$root/tests/leaks.supp:print_suppressions=0
+  export ASAN_OPTIONS=fast_unwind_on_malloc=0:malloc_context_size=12
+  quietly env LD_PRELOAD="$runtime" ASAN_OPTIONS=detect_leaks=0 gst-inspect-1.0 cudaring
+  "$root/tools/suites.sh" "$root/build-sanitize/tests"
+)
+
+echo "== demo"
+timeout 120 "$root/build/tools/cudaring-demo"
+
+echo "== suites"
+"$root/tools/suites.sh" "$root/build/tests"
