@@ -42,14 +42,14 @@ report (GstElement *pipeline, const gchar *role, gdouble seconds)
   g_print ("\n");
 }
 
-/* The clock starts at the third frame, since the first two come before the readers are there. */
+/* The clock starts at the fourth frame, since the first wait for the readers to start. */
 static GstPadProbeReturn
 note_start (GstPad *pad, GstPadProbeInfo *info, gpointer start)
 {
   static guint n_frames;
 
   *(gint64 *) start = g_get_monotonic_time ();
-  return ++n_frames < 3 ? GST_PAD_PROBE_OK : GST_PAD_PROBE_REMOVE;
+  return ++n_frames < 4 ? GST_PAD_PROBE_OK : GST_PAD_PROBE_REMOVE;
 }
 
 static gboolean

@@ -59,6 +59,7 @@ allocator_copy (GstMemory *memory, gssize offset, gssize size)
   if (!gst_memory_map (memory, &map, GST_MAP_READ | GST_MAP_CUDA))
     return NULL;
 
+  GST_DEBUG ("copying memory %p", memory);
   CudaRingBlock *block =
       cudaring_block_new (view->device, CUDARING_MEMORY_PRIVATE, map.size, &error);
   gboolean ok = block &&

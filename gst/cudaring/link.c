@@ -293,6 +293,7 @@ fill_frame (CudaRingLink *self, CudaRingChunk *chunk, CudaRingFrame *frame, GErr
   frame->sequence = taken->number;
   frame->skipped = taken->skipped + self->lost;
   frame->published = header->time;
+  frame->head_time = taken->head_time;
   frame->live = cudaring_subscriber_get_liveness (self->subscriber) == CUDARING_LIVENESS_LIVE;
   frame->restarted = first || frame->info.epoch != self->epoch;
   frame->within_budget = (guint) g_atomic_int_get (&self->holder->n_kept) < self->max_held;

@@ -7,8 +7,6 @@
 #include "ring/error.h"
 #include "ring/wait.h"
 
-#include <poll.h>
-
 #include "cudaring/debug.h"
 
 /* An absent writer is looked for at once, and then less and less often. A reader loses nothing by
@@ -37,6 +35,7 @@ struct CudaRingReader {
   gboolean has_frames; /* from the present writer */
   gboolean told;
   CudaRingSpin spin;
+  CudaRingRhythm rhythm;
 };
 
 CudaRingReader *
@@ -201,10 +200,14 @@ sleep_on (CudaRingReader *self, int socket, guint64 start, guint64 until, GError
       until = MIN (until, self->since + CUDARING_PATIENCE);
   }
 
-  poll (fds, G_N_ELEMENTS (fds), cudaring_poll_timeout (until));
+  guint64 alarm = socket >= 0 ? cudaring_rhythm_get_alarm (&self->rhythm, now) : CUDARING_FOREVER;
+  cudaring_poll (fds, G_N_ELEMENTS (fds), MIN (until, alarm));
+  now = cudaring_now ();
+  if (now >= alarm)
+    cudaring_rhythm_note_oversleep (&self->rhythm, now - alarm);
   if (fds[0].revents)
     cudaring_bell_clear (self->holder->bell);
-  if (fds[1].revents)
+  if (fds[1].revents || now >= alarm)
     cudaring_spin_renew (&self->spin);
   return FLOW_AGAIN;
 }
@@ -291,6 +294,7 @@ cudaring_reader_receive (CudaRingReader *self, CudaRingFrame *frame, GError **er
 
   guint64 now = cudaring_now ();
   cudaring_spin_end (&self->spin, now);
+  cudaring_rhythm_note (&self->rhythm, MIN (frame->head_time, now));
   cudaring_stats_time (stats, CUDARING_TIME_WAIT, now - start);
   cudaring_stats_time (stats, CUDARING_TIME_PUBLISH, now - MIN (frame->published, now));
   cudaring_stats_count (stats, CUDARING_COUNT_DELIVERED, 1);

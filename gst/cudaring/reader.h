@@ -40,6 +40,7 @@ typedef struct {
 
   /*< private >*/
   CudaRingHold *hold;
+  guint64 head_time;
 } CudaRingFrame;
 
 /* Notices go to the bus of @owner. */

@@ -144,6 +144,14 @@ cuda_sync (CudaRingDevice *device, GstCudaStream *stream, GError **error)
 }
 
 static gboolean
+cuda_is_idle (GstCudaStream *stream)
+{
+  IN_CONTEXT (stream->context);
+
+  return cudaring_driver.cuStreamQuery (gst_cuda_stream_get_handle (stream)) == CUDA_SUCCESS;
+}
+
+static gboolean
 cuda_record_event (CudaRingDevice *device, GstCudaStream *stream, gboolean blocking,
     gpointer *event, GError **error)
 {
@@ -274,6 +282,7 @@ cudaring_device_new_cuda (GstCudaContext *context, GError **error)
     .sync = cuda_sync,
     .order = cuda_order,
     .copy = cuda_copy,
+    .is_idle = cuda_is_idle,
     .record_event = cuda_record_event,
     .poll_event = cuda_poll_event,
     .free_event = cuda_free_event,

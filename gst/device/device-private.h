@@ -17,6 +17,7 @@ struct CudaRingDeviceOps {
   gboolean (*copy) (CudaRingDevice *device, GstCudaStream *stream, const CudaRingPiece *piece,
       const guint8 *src, guint8 *dst, GError **error);
 
+  gboolean (*is_idle) (GstCudaStream *stream);
   /* Creates *@event if it is NULL. With no @stream, it marks all the device's work. Only a
    * @blocking event can be slept on, and it costs more. */
   gboolean (*record_event) (CudaRingDevice *device, GstCudaStream *stream, gboolean blocking,

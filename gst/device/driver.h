@@ -10,11 +10,13 @@
   F (cuInit) F (cuGetErrorName) F (cuGetErrorString) \
   F (cuDeviceGetCount) F (cuDeviceGetUuid) F (cuDeviceGetAttribute) F (cuDevicePrimaryCtxRetain) \
   F (cuCtxPushCurrent) F (cuCtxPopCurrent) F (cuCtxSynchronize) \
-  F (cuMemAlloc) F (cuMemFree) F (cuMemGetAllocationGranularity) F (cuMemCreate) F (cuMemRelease) \
+  F (cuMemAlloc) F (cuMemFree) \
+  F (cuMemGetAllocationGranularity) F (cuMemCreate) F (cuMemRelease) \
   F (cuMemExportToShareableHandle) F (cuMemImportFromShareableHandle) \
   F (cuMemAddressReserve) F (cuMemAddressFree) F (cuMemMap) F (cuMemUnmap) F (cuMemSetAccess) \
   F (cuMemHostRegister) F (cuMemHostUnregister) F (cuMemHostGetDevicePointer) \
-  F (cuMemcpyAsync) F (cuMemcpy2DAsync) F (cuStreamSynchronize) F (cuStreamWaitEvent) \
+  F (cuMemcpyAsync) F (cuMemcpy2DAsync) \
+  F (cuStreamSynchronize) F (cuStreamQuery) F (cuStreamWaitEvent) \
   F (cuEventCreate) F (cuEventDestroy) F (cuEventRecord) F (cuEventQuery) F (cuEventSynchronize) \
   F (cuModuleLoadData) F (cuModuleGetFunction) F (cuModuleUnload) F (cuLaunchKernel)
 /* clang-format on */

@@ -6,19 +6,23 @@
 
 #include <sys/prctl.h>
 
-/* Being woken by the driver takes longer than most frames do, so short work is polled for. */
+/* Being woken by the driver takes longer, and costs more, than polling for work this short. */
 #define LONG_WORK CUDARING_MS
 /* Fences this far apart are a paced stream, whose work takes about as long each time. */
 #define PACED_GAP CUDARING_MS
+/* At a camera's rate and below, CPU time matters more than a tenth of a millisecond does. */
+#define CAMERA_GAP (25 * CUDARING_MS)
 /* How long before the work is due the polling starts: a wake-up of ours, and one of a reader's */
 #define LEAD (100 * CUDARING_US)
 #define SHORTEST_NAP (20 * CUDARING_US)
 
 typedef struct {
+  CudaRingFences *queue; /* NULL ends the thread */
   CudaRingDevice *device;
   gpointer events[2]; /* by whether they block */
-  gboolean blocking, paced;
+  gboolean blocking, paced, hurried;
   guint64 time, expected;
+  guint64 nap; /* from @time until the first look */
   CudaRingFenceFunc func;
   gpointer user_data;
 } Fence;
@@ -28,8 +32,8 @@ struct CudaRingFences {
 
   GMutex lock;
   GCond done;
-  GThreadPool *thread; /* made for the first fence */
-  GPtrArray *spare;    /* fences whose events can be recorded again */
+  GAsyncQueue *pending; /* made, with its thread, for the first fence */
+  GPtrArray *spare;     /* fences whose events can be recorded again */
   guint n_pending;
   guint64 last_time;
   guint64 expected; /* how long work has lately taken, leaning to the shortest */
@@ -63,11 +67,14 @@ cudaring_fences_new (CudaRingSoonFunc soon)
 static void
 fences_clear (gpointer data)
 {
+  static Fence end;
   CudaRingFences *self = data;
 
-  /* This may be the pool's own thread, so it is not waited for. */
-  if (self->thread)
-    g_thread_pool_free (self->thread, FALSE, FALSE);
+  /* This may be the queue's own thread, so it is not joined. */
+  if (self->pending) {
+    g_async_queue_push (self->pending, &end);
+    g_async_queue_unref (self->pending);
+  }
   g_ptr_array_unref (self->spare);
   g_cond_clear (&self->done);
   g_mutex_clear (&self->lock);
@@ -80,8 +87,10 @@ cudaring_fences_unref (CudaRingFences *self)
 }
 
 static void
-finish (CudaRingFences *self, Fence *fence, guint64 took, const GError *error)
+finish (Fence *fence, guint64 took, const GError *error)
 {
+  CudaRingFences *self = fence->queue;
+
   fence->func (fence->user_data, error);
 
   g_mutex_lock (&self->lock);
@@ -93,35 +102,19 @@ finish (CudaRingFences *self, Fence *fence, guint64 took, const GError *error)
   cudaring_fences_unref (self);
 }
 
-/* TRUE if it slept */
-static gboolean
-nap_until_nearly_due (const Fence *fence)
-{
-  guint64 elapsed = cudaring_now () - fence->time;
-
-  if (fence->expected < elapsed + LEAD + SHORTEST_NAP)
-    return FALSE;
-  g_usleep ((fence->expected - LEAD - elapsed) / CUDARING_US);
-  return TRUE;
-}
-
 static void
-wait_for_fence (gpointer data, gpointer user_data)
+wait_for (Fence *fence)
 {
-  static _Thread_local gboolean is_punctual;
-  CudaRingFences *self = user_data;
-  Fence *fence = data;
   CudaRingDevice *device = fence->device;
+  guint64 elapsed = cudaring_now () - fence->time;
+  gboolean overslept = fence->nap > elapsed + SHORTEST_NAP;
   g_autoptr (GError) error = NULL;
-  gboolean overslept = FALSE;
   CudaRingSpin spin = { 0 };
 
-  if (!is_punctual)
-    is_punctual = prctl (PR_SET_TIMERSLACK, CUDARING_US) == 0;
-  if (fence->paced && !fence->blocking) {
-    overslept = nap_until_nearly_due (fence);
-    self->soon (fence->user_data);
-  }
+  if (overslept)
+    g_usleep ((fence->nap - elapsed) / CUDARING_US);
+  if (fence->hurried && !fence->blocking)
+    fence->queue->soon (fence->user_data);
 
   cudaring_spin_begin (&spin, cudaring_now ());
   while (
@@ -130,7 +123,62 @@ wait_for_fence (gpointer data, gpointer user_data)
     if (!cudaring_spin_again (&spin))
       g_usleep (MAX ((cudaring_now () - spin.start) / 8, SHORTEST_NAP) / CUDARING_US);
   }
-  finish (self, fence, overslept ? fence->expected / 2 : cudaring_now () - fence->time, error);
+  finish (fence, overslept ? fence->expected * 3 / 4 : cudaring_now () - fence->time, error);
+}
+
+static Fence *
+next_fence (GAsyncQueue *pending, CudaRingRhythm *rhythm)
+{
+  guint64 now = cudaring_now (), alarm = cudaring_rhythm_get_alarm (rhythm, now);
+  Fence *fence = NULL;
+
+  if (alarm != CUDARING_FOREVER)
+    fence = g_async_queue_timeout_pop (pending, (alarm - now) / CUDARING_US);
+  if (alarm != CUDARING_FOREVER && !fence) {
+    CudaRingSpin spin = { 0 };
+
+    cudaring_spin_begin (&spin, cudaring_now ());
+    cudaring_rhythm_note_oversleep (rhythm, spin.start - MIN (alarm, spin.start));
+    while (!fence && cudaring_spin_again (&spin))
+      fence = g_async_queue_try_pop (pending);
+  }
+  return fence ? fence : g_async_queue_pop (pending);
+}
+
+static gpointer
+run_thread (gpointer data)
+{
+  g_autoptr (GAsyncQueue) pending = data;
+  CudaRingRhythm rhythm = { 0 };
+
+  prctl (PR_SET_TIMERSLACK, CUDARING_US);
+  for (Fence *fence; (fence = next_fence (pending, &rhythm))->queue;) {
+    if (fence->hurried)
+      cudaring_rhythm_note (&rhythm, fence->time);
+    wait_for (fence);
+  }
+  return NULL;
+}
+
+/* In a hurry, the first look is just before the work is due. Otherwise it is after, and the last.
+ */
+static void
+plan_wait_locked (CudaRingFences *self, Fence *fence)
+{
+  fence->time = cudaring_now ();
+
+  guint64 gap = fence->time - self->last_time;
+  fence->paced = self->n_pending == 0 && gap > PACED_GAP;
+  fence->hurried = fence->paced && self->soon && gap < CAMERA_GAP;
+  fence->expected = self->expected;
+  fence->blocking = self->expected > LONG_WORK;
+  if (!fence->paced || fence->blocking)
+    fence->nap = 0;
+  else if (fence->hurried)
+    fence->nap = self->expected - MIN (self->expected, LEAD);
+  else
+    fence->nap = self->soon ? self->expected + LEAD / 2 : MIN (gap / 4, LONG_WORK);
+  self->last_time = fence->time;
 }
 
 static Fence *
@@ -147,15 +195,14 @@ begin (CudaRingFences *self, CudaRingDevice *device)
     fence = g_new0 (Fence, 1);
     fence->device = cudaring_device_ref (device);
   }
-  if (!self->thread)
-    self->thread = g_thread_pool_new (wait_for_fence, self, 1, TRUE, NULL);
-  fence->time = cudaring_now ();
-  fence->expected = self->expected;
-  fence->paced = self->n_pending == 0 && fence->time - self->last_time > PACED_GAP;
-  fence->blocking = self->expected > LONG_WORK || (fence->paced && !self->soon);
-  self->last_time = fence->time;
+  if (!self->pending) {
+    self->pending = g_async_queue_new ();
+    g_thread_unref (
+        g_thread_new ("cudaring-fences", run_thread, g_async_queue_ref (self->pending)));
+  }
+  fence->queue = g_atomic_rc_box_acquire (self);
+  plan_wait_locked (self, fence);
   self->n_pending++;
-  g_atomic_rc_box_acquire (self);
   return fence;
 }
 
@@ -173,11 +220,14 @@ cudaring_fences_add (CudaRingFences *self, CudaRingDevice *device, GstCudaStream
   Fence *fence = begin (self, device);
   fence->func = func;
   fence->user_data = user_data;
-  if (device->ops->record_event (
+  /* A source that waits for the clock has usually finished its frame long before. */
+  gboolean is_done = fence->paced && stream && device->ops->is_idle (stream);
+  if (is_done ||
+      !device->ops->record_event (
           device, stream, fence->blocking, &fence->events[fence->blocking], &error))
-    g_thread_pool_push (self->thread, fence, NULL);
+    finish (fence, 0, error);
   else
-    finish (self, fence, 0, error);
+    g_async_queue_push (self->pending, fence);
 }
 
 gboolean

@@ -20,7 +20,7 @@ CudaRingFences *cudaring_fences_new (CudaRingSoonFunc soon);
 void cudaring_fences_unref (CudaRingFences *fences);
 
 /* Calls @func exactly once: after the work now on @stream or, with no @stream, on all streams of
- * @device. On the host device that is before this returns. */
+ * @device. If there is none, that may be before this returns. */
 void cudaring_fences_add (CudaRingFences *fences, CudaRingDevice *device, GstCudaStream *stream,
     CudaRingFenceFunc func, gpointer user_data);
 

@@ -335,8 +335,8 @@ sleep_locked (CudaRingPublisher *self, guint64 deadline)
 
   self->sleeping = TRUE;
   g_mutex_unlock (&self->lock);
-  int n_events =
-      epoll_wait (self->sleep_set, events, G_N_ELEMENTS (events), cudaring_poll_timeout (deadline));
+  cudaring_poll (&(struct pollfd){ self->sleep_set, POLLIN, 0 }, 1, deadline);
+  int n_events = epoll_wait (self->sleep_set, events, G_N_ELEMENTS (events), 0);
   g_mutex_lock (&self->lock);
   self->sleeping = FALSE;
 
@@ -441,6 +441,7 @@ cudaring_publisher_commit (CudaRingPublisher *self, guint64 number)
   entry_of (self, number)->complete = TRUE;
   while (self->head < self->staged && entry_of (self, self->head)->complete)
     self->head++;
+  atomic_store_explicit (&self->board->head_time, cudaring_now (), memory_order_relaxed);
   atomic_store_explicit (&self->board->head, self->head, memory_order_release);
   wake_readers_locked (self);
   cudaring_publisher_wake_locked (self);

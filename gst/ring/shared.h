@@ -56,11 +56,12 @@ typedef struct {
 
 /* Records are numbered from 0 without gaps; number n lies in records[n % window]. */
 typedef struct {
-  _Atomic guint64 head;     /* records below this are complete */
-  _Atomic guint64 tail;     /* records below this may be overwritten, and their slots too */
-  _Atomic guint64 flushed;  /* records below this are not to be delivered */
-  _Atomic guint64 ended;    /* 0, or 1 + the number of records before a clean end */
-  _Atomic guint32 liveness; /* CudaRingLiveness */
+  _Atomic guint64 head;      /* records below this are complete */
+  _Atomic guint64 head_time; /* CLOCK_MONOTONIC, when it last moved; only a hint */
+  _Atomic guint64 tail;      /* records below this may be overwritten, and their slots too */
+  _Atomic guint64 flushed;   /* records below this are not to be delivered */
+  _Atomic guint64 ended;     /* 0, or 1 + the number of records before a clean end */
+  _Atomic guint32 liveness;  /* CudaRingLiveness */
   alignas (64) _Atomic guint32 sleep_ticket; /* odd while the writer sleeps */
   alignas (4096) CudaRingRecord records[];
 } CudaRingBoard;

@@ -212,6 +212,7 @@ cudaring_subscriber_take (CudaRingSubscriber *self, CudaRingTaken *taken, GError
   }
 
   taken->number = number;
+  taken->head_time = atomic_load_explicit (&self->board->head_time, memory_order_relaxed);
   taken->skipped = number - self->cursor;
   taken->frame_info = self->frame_info->data;
   taken->stream_info = self->stream_info->data;

@@ -13,6 +13,7 @@ typedef struct {
   CudaRingRecordHeader header;
   guint64 number;
   guint64 skipped;
+  guint64 head_time; /* when the newest record became visible */
   const guint8 *frame_info;
   const guint8 *stream_info;
 } CudaRingTaken;

@@ -7,11 +7,18 @@
 #include <sys/eventfd.h>
 #include <time.h>
 
+#define SECOND (1000 * CUDARING_MS)
 #define SPIN_LIMIT (95 * CUDARING_US)
 /* A wait up to this long, which includes being woken, shows a busy stream. */
 #define SHORT_WAIT (200 * CUDARING_US)
 /* Frames that come in bursts, as from a GPU that two processes share, keep the spin. */
 #define LONG_WAITS_TO_STOP 3
+
+/* In nanoseconds. A rhythm is steady up to this mean error, and the alarm is this early. */
+#define STEADY_JITTER 80000
+#define ALARM_LEAD 60000
+/* An error beyond this is a hiccup or a new rate, and is not averaged in. */
+#define OUTLIER 500000
 
 guint64
 cudaring_now (void)
@@ -19,17 +26,16 @@ cudaring_now (void)
   struct timespec now;
 
   clock_gettime (CLOCK_MONOTONIC, &now);
-  return (guint64) now.tv_sec * 1000 * CUDARING_MS + now.tv_nsec;
+  return (guint64) now.tv_sec * SECOND + now.tv_nsec;
 }
 
 int
-cudaring_poll_timeout (guint64 deadline)
+cudaring_poll (struct pollfd *fds, guint n_fds, guint64 deadline)
 {
-  if (deadline == CUDARING_FOREVER)
-    return -1;
+  guint64 now = cudaring_now (), left = deadline - MIN (now, deadline);
+  struct timespec timeout = { (time_t) (left / SECOND), (long) (left % SECOND) };
 
-  guint64 now = cudaring_now ();
-  return deadline <= now ? 0 : (int) MIN ((deadline - now) / CUDARING_MS + 1, G_MAXINT);
+  return ppoll (fds, n_fds, deadline == CUDARING_FOREVER ? NULL : &timeout, NULL);
 }
 
 void
@@ -62,6 +68,38 @@ cudaring_spin_end (CudaRingSpin *spin, guint64 now)
     spin->long_waits = 0;
   else if (spin->long_waits < LONG_WAITS_TO_STOP)
     spin->long_waits++;
+}
+
+static void
+move_average (gint64 *average, gint64 value)
+{
+  *average += (value - *average) / 8;
+}
+
+void
+cudaring_rhythm_note (CudaRingRhythm *self, guint64 time)
+{
+  gint64 interval = (gint64) (time - self->last), error = ABS (interval - self->interval);
+
+  if (error > OUTLIER)
+    self->interval = interval;
+  move_average (&self->interval, interval);
+  move_average (&self->jitter, MIN (error, OUTLIER));
+  self->last = (gint64) time;
+}
+
+guint64
+cudaring_rhythm_get_alarm (const CudaRingRhythm *self, guint64 now)
+{
+  gint64 alarm = self->last + self->interval - self->oversleep - ALARM_LEAD;
+
+  return self->jitter <= STEADY_JITTER && alarm > (gint64) now ? (guint64) alarm : CUDARING_FOREVER;
+}
+
+void
+cudaring_rhythm_note_oversleep (CudaRingRhythm *self, guint64 by)
+{
+  move_average (&self->oversleep, (gint64) MIN (by, OUTLIER));
 }
 
 int

@@ -4,6 +4,7 @@
 #pragma once
 
 #include <glib.h>
+#include <poll.h>
 #include <stdatomic.h>
 
 #define CUDARING_FOREVER G_MAXUINT64
@@ -15,8 +16,8 @@
 /* CLOCK_MONOTONIC in nanoseconds. Every deadline is on this clock. */
 guint64 cudaring_now (void);
 
-/* The timeout for poll() that ends at @deadline. */
-int cudaring_poll_timeout (guint64 deadline);
+/* poll(), with a deadline */
+int cudaring_poll (struct pollfd *fds, guint n_fds, guint64 deadline);
 
 /* One waiter's memory of whether spinning has lately paid. Starts zeroed. */
 typedef struct {
@@ -30,6 +31,19 @@ gboolean cudaring_spin_again (CudaRingSpin *spin);
 /* Spins once more, whatever the past, since the waiter has been told that the end is near. */
 void cudaring_spin_renew (CudaRingSpin *spin);
 void cudaring_spin_end (CudaRingSpin *spin, guint64 now);
+
+/* Waking an idle core can take 100 us, far longer than the hand-over. So a waiter whose frames come
+ * like clockwork sets an alarm for just before the next, and spins. Starts zeroed. */
+typedef struct {
+  gint64 last, interval, jitter;
+  gint64 oversleep; /* how late the alarm tends to be */
+} CudaRingRhythm;
+
+/* A frame became visible at @time. */
+void cudaring_rhythm_note (CudaRingRhythm *rhythm, guint64 time);
+/* CUDARING_FOREVER if the frames are irregular, or the moment has passed */
+guint64 cudaring_rhythm_get_alarm (const CudaRingRhythm *rhythm, guint64 now);
+void cudaring_rhythm_note_oversleep (CudaRingRhythm *rhythm, guint64 by);
 
 /* The sleeper flips its ticket, checks its condition once more, sleeps, and flips it back. The
  * waker changes the condition and then looks at the ticket. With a full fence on each side, at

@@ -214,6 +214,7 @@ measure_cpu (const Run *run, Result *result)
   const gdouble seconds = 2;
 
   run->control->rate = CAMERA_RATE;
+  run->control->resting = TRUE;
   rest (0.2);
   gdouble before[] = { cpu_seconds (run->processes[0]), cpu_seconds (run->processes[1]) };
   rest (seconds);

@@ -210,7 +210,8 @@ on_frame (GstPad *pad, GstPadProbeInfo *info, gpointer data)
   gboolean timing = counter->control->timing;
 
   counter->mark.frames++;
-  if (!timing && cudaring_now () - counter->mark.time < MARK_INTERVAL)
+  if (counter->control->resting ||
+      (!timing && cudaring_now () - counter->mark.time < MARK_INTERVAL))
     return GST_PAD_PROBE_OK;
 
   /* Only finished work counts. */

@@ -25,6 +25,7 @@ typedef struct {
 typedef struct {
   _Atomic guint rate; /* frames a second; 0 is as many as the sink takes */
   _Atomic gboolean timing, writer_ready;
+  _Atomic gboolean resting; /* readers do not wait for their work, which would take CPU time */
   _Atomic guint64 sent_at;  /* just before the latest frame was pushed */
   _Atomic guint64 finished; /* for the floor: frames whose writer's work is done */
   BenchReader readers[BENCH_MAX_READERS];

@@ -342,6 +342,26 @@ GST_START_TEST (a_writer_may_move_to_another_channel)
 }
 GST_END_TEST
 
+GST_START_TEST (a_reader_may_switch_channels_again_and_again)
+{
+  g_autoptr (Pipe) writers = pipe_play (
+      "cudaringtestsrc ! " SMALL " ! cudaringsink live=true channel=0 tag=10  "
+      "cudaringtestsrc is-live=true ! video/x-raw(ANY),width=200,height=100,framerate=500/1 ! "
+      "cudaringsink channel=1 tag=11");
+  g_autoptr (Pipe) reader = pipe_play (SRC " channel=0 ! " VERIFY " ! " APPSINK " max-buffers=2");
+
+  for (guint i = 0; i < 200; i++) {
+    pipe_set (reader, "src", "channel", i % 2 ? "1" : "0");
+    for (guint n = 0; n < 3;) {
+      g_autoptr (GstBuffer) buffer = pipe_pull (reader);
+
+      n += gst_buffer_get_cuda_ring_meta (buffer)->tag == 10 + i % 2;
+    }
+  }
+  assert_equals_uint64 (pipe_stat (reader, "verify", "wrong"), 0);
+}
+GST_END_TEST
+
 static Suite *
 make_suite (void)
 {
@@ -363,6 +383,7 @@ make_suite (void)
   tcase_add_loop_test (tests, every_wait_ends_on_a_flush_or_a_state_change, 0, 4);
   tcase_add_test (tests, namespaces_need_only_the_folder);
   tcase_add_test (tests, a_writer_may_move_to_another_channel);
+  tcase_add_test (tests, a_reader_may_switch_channels_again_and_again);
   return suite;
 }
 

@@ -257,6 +257,25 @@ GST_START_TEST (shared_memory_is_read_only_to_readers)
 }
 GST_END_TEST
 
+GST_START_TEST (only_a_steady_rhythm_sets_an_alarm)
+{
+  const guint64 period = 10 * CUDARING_MS;
+  g_autoptr (GRand) random = g_rand_new_with_seed (4);
+  CudaRingRhythm rhythm = { 0 };
+  guint64 now = 1000 * period;
+
+  for (guint i = 0; i < 30; i++)
+    cudaring_rhythm_note (&rhythm, now += period);
+  guint64 alarm = cudaring_rhythm_get_alarm (&rhythm, now);
+  fail_unless (alarm < now + period && alarm > now + period - 100 * CUDARING_US);
+  assert_equals_uint64 (cudaring_rhythm_get_alarm (&rhythm, alarm), CUDARING_FOREVER);
+
+  for (guint i = 0; i < 30; i++)
+    cudaring_rhythm_note (&rhythm, now += period + g_rand_int_range (random, 0, 2 * CUDARING_MS));
+  assert_equals_uint64 (cudaring_rhythm_get_alarm (&rhythm, now), CUDARING_FOREVER);
+}
+GST_END_TEST
+
 static Suite *
 make_suite (void)
 {
@@ -268,6 +287,7 @@ make_suite (void)
   tcase_add_test (tests, a_reader_that_cannot_be_provided_for_is_refused);
   tcase_add_test (tests, another_version_is_refused_and_a_silent_caller_harms_nobody);
   tcase_add_test (tests, shared_memory_is_read_only_to_readers);
+  tcase_add_test (tests, only_a_steady_rhythm_sets_an_alarm);
   return suite;
 }
 
