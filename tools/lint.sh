@@ -17,7 +17,7 @@ mapfile -t sources < <(find gst kernels tests tools -name '*.[ch]')
 [[ ${1:-} != --fix ]] || exec clang-format -i "${sources[@]}"
 
 clang-format --dry-run --Werror "${sources[@]}"
-shellcheck -x run .ci/run tools/*.sh
+shellcheck -x run .ci/run tools/*.sh pipelines/*.sh
 printf '%s\n' "${sources[@]}" | grep '\.c$' |
   xargs -P "$(nproc)" -n 4 clang-tidy -p build --quiet --extra-arg=--sysroot=/ 2>&1 |
   { grep -Ev 'warnings? generated|Processing file|^\.$' || true; }

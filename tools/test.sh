@@ -17,9 +17,8 @@ echo "== host device, under AddressSanitizer and UndefinedBehaviorSanitizer"
   use_build "$root/build-sanitize"
   # GStreamer's tools load the plugin too, and were not built with the sanitizer.
   runtime=$("${CC:-cc}" -print-file-name=libasan.so)
-  export CUDARING_DEVICE=host CUDARING_TEST_PRELOAD=$runtime G_SLICE=always-malloc
+  export CUDARING_DEVICE=host CUDARING_TEST_PRELOAD=$runtime
   export UBSAN_OPTIONS=halt_on_error=1:print_stacktrace=1
-  export LSAN_OPTIONS=suppressions=$root/tests/leaks.supp:print_suppressions=0
   export ASAN_OPTIONS=fast_unwind_on_malloc=0:malloc_context_size=12
   quietly env LD_PRELOAD="$runtime" ASAN_OPTIONS=detect_leaks=0 gst-inspect-1.0 cudaring
   "$root/tools/suites.sh" "$root/build-sanitize/tests"
@@ -27,6 +26,19 @@ echo "== host device, under AddressSanitizer and UndefinedBehaviorSanitizer"
 
 echo "== demo"
 timeout 120 "$root/build/tools/cudaring-demo"
+
+echo "== example"
+scratch=$(mktemp -d)
+trap 'rm -rf "$scratch"' EXIT
+(
+  cd "$scratch"
+  gst-launch-1.0 -q videotestsrc num-buffers=40 ! video/x-raw,format=I420 ! vp8enc ! webmmux ! filesink location=in.webm
+  gst-launch-1.0 -q filesrc location=in.webm ! decodebin3 ! video/x-raw ! filesink location=direct.yuv
+  CUDARING_DIR=. timeout 120 "$root/pipelines/one-file-two-readers.sh" in.webm .
+  cmp direct.yuv all.yuv
+  [[ -s first.jpg ]]
+  echo "equal to direct decoding"
+)
 
 echo "== suites"
 "$root/tools/suites.sh" "$root/build/tests"
