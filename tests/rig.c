@@ -391,6 +391,16 @@ pipe_pull (Pipe *pipe)
   return sample ? gst_buffer_ref (gst_sample_get_buffer (sample)) : NULL;
 }
 
+void
+assert_is_whole (GstSample *sample)
+{
+  g_autoptr (Pipe) checker = pipe_play (APPSRC " ! " VERIFY " ! fakesink");
+
+  gst_app_src_push_sample (GST_APP_SRC (pipe_get (checker, "in")), sample);
+  pipe_end (checker);
+  pipe_assert_verified (checker, 1);
+}
+
 guint64
 sequence_of (GstBuffer *buffer)
 {

@@ -69,6 +69,8 @@ void pipe_end (Pipe *pipe);
 GstSample *pipe_pull_sample (Pipe *pipe);
 GstBuffer *pipe_pull (Pipe *pipe);
 
+/* Checks every byte of a stamped frame. */
+void assert_is_whole (GstSample *sample);
 guint64 sequence_of (GstBuffer *buffer);
 GstClockTime running_time_of (GstSample *sample);
 

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /* `./run demo [VIDEO]`: one writer and two readers, each in a process of its own. */
 #include <gio/gio.h>
+#include <glib-unix.h>
 #include <glib/gstdio.h>
 #include <gst/gst.h>
 #include <signal.h>
@@ -42,7 +43,7 @@ report (GstElement *pipeline, const gchar *role, gdouble seconds)
   g_print ("\n");
 }
 
-/* The clock starts at the fourth frame, since the first wait for the readers to start. */
+/* The clock starts at the fourth frame, since the first ones wait for the readers. */
 static GstPadProbeReturn
 note_start (GstPad *pad, GstPadProbeInfo *info, gpointer start)
 {
@@ -101,6 +102,14 @@ typedef struct {
   gboolean failed;
 } Demo;
 
+static void
+stop_all (Demo *demo)
+{
+  demo->failed = TRUE;
+  for (guint i = 0; i < G_N_ELEMENTS (demo->processes); i++)
+    g_subprocess_force_exit (demo->processes[i]);
+}
+
 /* If one fails, the others might wait for it for ever. */
 static void
 on_exit_of (GObject *process, GAsyncResult *result, gpointer data)
@@ -108,11 +117,29 @@ on_exit_of (GObject *process, GAsyncResult *result, gpointer data)
   Demo *demo = data;
 
   demo->n_running--;
-  if (g_subprocess_wait_check_finish (G_SUBPROCESS (process), result, NULL))
-    return;
-  demo->failed = TRUE;
-  for (guint i = 0; i < G_N_ELEMENTS (demo->processes); i++)
-    g_subprocess_force_exit (demo->processes[i]);
+  if (!g_subprocess_wait_check_finish (G_SUBPROCESS (process), result, NULL))
+    stop_all (demo);
+}
+
+/* With what a killed writer leaves in it */
+static void
+remove_folder (const gchar *folder)
+{
+  g_autoptr (GDir) dir = g_dir_open (folder, 0, NULL);
+
+  for (const gchar *name; dir && (name = g_dir_read_name (dir));) {
+    g_autofree gchar *path = g_build_filename (folder, name, NULL);
+
+    g_unlink (path);
+  }
+  g_rmdir (folder);
+}
+
+static gboolean
+on_interrupt (gpointer data)
+{
+  stop_all (data);
+  return G_SOURCE_CONTINUE;
 }
 
 static gboolean
@@ -139,6 +166,7 @@ run_demo (const gchar *video, GError **error)
     g_subprocess_wait_check_async (demo.processes[i], NULL, on_exit_of, &demo);
     demo.n_running++;
   }
+  g_unix_signal_add (SIGINT, on_interrupt, &demo);
   while (demo.n_running > 0)
     g_main_context_iteration (NULL, TRUE);
 
@@ -153,7 +181,7 @@ run_demo (const gchar *video, GError **error)
       g_print ("%s", line);
     g_object_unref (demo.processes[i]);
   }
-  g_rmdir (folder);
+  remove_folder (folder);
   return !demo.failed;
 }
 
@@ -163,8 +191,10 @@ main (int argc, char **argv)
   const gchar *role = g_getenv (ROLE_VARIABLE);
   g_autoptr (GError) error = NULL;
 
-  if (argc > 2) {
-    g_printerr ("usage: demo [VIDEO]\n");
+  if (argc > 2 ||
+      (argc == 2 && !gst_uri_is_valid (argv[1]) &&
+          !g_file_test (argv[1], G_FILE_TEST_IS_REGULAR))) {
+    g_printerr ("usage: demo [VIDEO], where VIDEO is a file that exists, or a URI\n");
     return 2;
   }
 

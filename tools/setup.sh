@@ -49,6 +49,11 @@ try_system() {
 
 use_local_environment() {
   local env=$root/.env
+  # Conda's packages break in a path with a space, so then .env/ is a link to the user's cache.
+  if [[ $root == *[[:space:]]* ]]; then
+    env=${XDG_CACHE_HOME:-$HOME/.cache}/gst-cudaring/env-$(cksum <<<"$root" | cut -d ' ' -f 1)
+    ln -sfn "$env" "$root/.env"
+  fi
   cmp -s "$root/environment.yml" "$env/.made-from" || rm -rf "$root"/build "$root"/build-*
   conda_environment "$env" "$root/environment.yml" || {
     echo "Install micromamba, mamba or conda, and run this again: it fetches the rest into .env/." >&2

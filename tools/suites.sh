@@ -4,12 +4,14 @@
 set -euo pipefail
 folder=$1
 shift
-names=("$@")
-if ((${#names[@]} == 0)); then
-  for program in "$folder"/test-*; do
-    [[ -f $program && -x $program ]] && names+=("${program##*/test-}")
-  done
-fi
+known=()
+for program in "$folder"/test-*; do
+  if [[ -f $program && -x $program ]]; then known+=("${program##*/test-}"); fi
+done
+(($# > 0)) || set -- "${known[@]}"
+for name; do
+  [[ -f $folder/test-$name ]] || { echo "There is no suite \"$name\". The suites are: ${known[*]}" >&2 && exit 2; }
+done
 
 logs=$(mktemp -d)
 trap 'rm -rf "$logs"' EXIT
@@ -25,7 +27,7 @@ run_suite() {
   echo "exit status $status" >>"$logs/$1"
 }
 
-for name in "${names[@]}"; do
+for name; do
   while (($(jobs -pr | wc -l) >= ${JOBS:-2})); do wait -n; done
   run_suite "$name" &
 done

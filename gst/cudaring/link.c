@@ -101,13 +101,19 @@ release_slot (CudaRingLink *self, guint slot, guint64 return_time)
 }
 
 void
+cudaring_link_leave (CudaRingLink *self, CudaRingSeatState how)
+{
+  g_autoptr (GMutexLocker) locker = g_mutex_locker_new (&self->lock);
+
+  cudaring_subscriber_leave (self->subscriber, how);
+}
+
+void
 cudaring_link_close (CudaRingLink *self, CudaRingSeatState how)
 {
   if (self->awaits_chunk)
     release_slot (self, self->taken.header.slot, 0);
-  g_mutex_lock (&self->lock);
-  cudaring_subscriber_leave (self->subscriber, how);
-  g_mutex_unlock (&self->lock);
+  cudaring_link_leave (self, how);
   /* Frames that are held keep their own chunks. */
   g_ptr_array_unref (self->chunks);
   cudaring_stream_clear (&self->stream);
@@ -166,6 +172,7 @@ cudaring_frame_lend (CudaRingFrame *frame, CudaRingDevice *device, gboolean kept
   CudaRingHold *hold = g_steal_pointer (&frame->hold);
   CudaRingView view = { frame->layout, device, NULL };
 
+  cudaring_stats_count (hold->link->holder->stats, CUDARING_COUNT_DELIVERED, 1);
   hold->kept = kept;
   if (kept)
     g_atomic_int_inc (&hold->link->holder->n_kept);
@@ -331,6 +338,7 @@ cudaring_link_next (CudaRingLink *self, CudaRingFrame *frame, GError **error)
       if (cudaring_subscriber_is_lossless (self->subscriber))
         return CUDARING_LINK_GONE_CUT;
       self->lost += 1 + self->taken.skipped;
+      cudaring_bell_ring (self->holder->bell); /* in place of a wake-up that we may have read */
     }
   }
 

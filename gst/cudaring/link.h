@@ -47,4 +47,5 @@ void cudaring_link_wake_up (CudaRingLink *link);
 /* Frames of a file that a lossless reader came too late for */
 guint64 cudaring_link_get_missed (CudaRingLink *link);
 /* Any thread */
+void cudaring_link_leave (CudaRingLink *link, CudaRingSeatState how);
 void cudaring_link_set_delivery (CudaRingLink *link, CudaRingDelivery delivery);

@@ -42,6 +42,9 @@ copy_frame (CudaRingOutput *self, CudaRingFrame *frame, CudaRingDevice *gpu, GEr
       (format->as_cuda && !cudaring_device_order (format->device, format->stream, NULL, error)) ||
       !cudaring_copier_copy (&self->copier, &frame->stream->info, slot, copy, error))
     return NULL;
+  /* A slot that the GPU cannot address is released without a fence. */
+  if (format->as_cuda && !gpu && !cudaring_device_sync (format->device, format->stream, error))
+    return NULL;
   return g_steal_pointer (&copy);
 }
 

@@ -27,6 +27,7 @@ struct CudaRingReader {
   GMutex lock; /* for other threads' access to the following */
   CudaRingReaderOptions wanted;
   CudaRingLink *link;
+  gboolean link_is_left;
 
   CudaRingReaderOptions options; /* in force; the strings are in the address */
   CudaRingAddress *address;
@@ -67,14 +68,19 @@ cudaring_reader_set_options (CudaRingReader *self, const CudaRingReaderOptions *
 {
   g_autoptr (GMutexLocker) locker = g_mutex_locker_new (&self->lock);
 
+  /* The receiving thread may be stuck downstream while the writer waits, so that is told here. */
+  if (self->link) {
+    self->link_is_left |= g_strcmp0 (options->channel, self->wanted.channel) != 0;
+    cudaring_link_set_delivery (self->link, options->delivery);
+    if (self->link_is_left)
+      cudaring_link_leave (self->link, CUDARING_SEAT_LEFT);
+  }
+
   g_free (self->wanted.channel);
   g_free (self->wanted.directory);
   self->wanted = *options;
   self->wanted.channel = g_strdup (options->channel);
   self->wanted.directory = g_strdup (options->directory);
-  /* Here and now, since the receiving thread may be stuck downstream while the writer waits. */
-  if (self->link)
-    cudaring_link_set_delivery (self->link, options->delivery);
   g_atomic_int_set (&self->options_changed, TRUE);
   if (self->holder->bell >= 0)
     cudaring_bell_ring (self->holder->bell);
@@ -95,6 +101,7 @@ disconnect (CudaRingReader *self, CudaRingSeatState how)
 {
   g_mutex_lock (&self->lock);
   CudaRingLink *link = g_steal_pointer (&self->link);
+  self->link_is_left = FALSE;
   g_mutex_unlock (&self->lock);
 
   if (link)
@@ -123,13 +130,14 @@ adopt_options (CudaRingReader *self, GError **error)
   g_atomic_int_set (&self->options_changed, FALSE);
   g_autoptr (CudaRingAddress) address =
       cudaring_address_new (self->wanted.channel, self->wanted.directory, error);
+  gboolean has_left = self->link_is_left;
   self->options = self->wanted;
   self->options.channel = self->options.directory = NULL;
   g_mutex_unlock (&self->lock);
 
   if (!address)
     return FALSE;
-  if (!self->address || !cudaring_address_equal (address, self->address)) {
+  if (has_left || !self->address || !cudaring_address_equal (address, self->address)) {
     disconnect (self, CUDARING_SEAT_LEFT);
     g_clear_pointer (&self->address, cudaring_address_free);
     self->address = g_steal_pointer (&address);
@@ -297,7 +305,7 @@ cudaring_reader_receive (CudaRingReader *self, CudaRingFrame *frame, GError **er
   cudaring_rhythm_note (&self->rhythm, MIN (frame->head_time, now));
   cudaring_stats_time (stats, CUDARING_TIME_WAIT, now - start);
   cudaring_stats_time (stats, CUDARING_TIME_PUBLISH, now - MIN (frame->published, now));
-  cudaring_stats_count (stats, CUDARING_COUNT_DELIVERED, 1);
+
   if (frame->skipped > 0)
     cudaring_stats_count (stats, CUDARING_COUNT_DROPPED, frame->skipped);
 

@@ -15,7 +15,7 @@
 struct CudaRingStore {
   GMutex lock; /* taken before the publisher's */
   CudaRingPublisher *publisher;
-  guint n_reserved;
+  guint n_reserved, n_for_readers; /* the first includes the second */
 
   guint32 ring;
   CudaRingDevice *device; /* NULL while there is no ring */
@@ -98,7 +98,7 @@ cudaring_store_reset (CudaRingStore *self, CudaRingPublisher *publisher)
   drop_ring_locked (self);
   g_clear_pointer (&self->publisher, cudaring_publisher_unref);
   self->publisher = publisher ? cudaring_publisher_ref (publisher) : NULL;
-  self->n_reserved = 0;
+  self->n_reserved = self->n_for_readers = 0;
 }
 
 static gboolean
@@ -153,14 +153,37 @@ grow_locked (CudaRingStore *self, guint n_slots, GError **error)
 }
 
 gboolean
-cudaring_store_reserve (CudaRingStore *self, guint n_slots, GError **error)
+cudaring_store_reserve (CudaRingStore *self, guint for_writer, guint for_readers, GError **error)
 {
   g_autoptr (GMutexLocker) locker = g_mutex_locker_new (&self->lock);
+  guint n_slots = for_writer + for_readers;
 
   if (self->device && n_slots > self->n_slots &&
       !grow_locked (self, n_slots - self->n_slots, error))
     return FALSE;
   self->n_reserved = n_slots;
+  self->n_for_readers = for_readers;
+  return TRUE;
+}
+
+static gboolean
+start_ring_locked (CudaRingStore *self, GError **error)
+{
+  if (self->publisher && self->n_for_readers > 0 && grow_locked (self, self->n_reserved, NULL))
+    return TRUE;
+  if (!grow_locked (self, MAX (self->n_reserved - self->n_for_readers, 1), error))
+    return FALSE;
+
+  while (self->publisher && self->n_reserved > self->n_slots) {
+    g_autoptr (GError) cause = NULL;
+
+    if (!grow_locked (self, self->n_reserved - self->n_slots, &cause)) {
+      guint for_writer = self->n_reserved - self->n_for_readers;
+
+      self->n_for_readers = cudaring_publisher_turn_away (self->publisher, cause);
+      self->n_reserved = for_writer + self->n_for_readers;
+    }
+  }
   return TRUE;
 }
 
@@ -175,7 +198,7 @@ prepare_locked (CudaRingStore *self, const CudaRingSlotFormat *format, GError **
   self->device = cudaring_device_ref (format->device);
   self->memory = format->memory;
   self->slot_size = GST_ROUND_UP_N (format->layout.size, (gsize) SLOT_ALIGNMENT);
-  if (grow_locked (self, MAX (self->n_reserved, 1), error))
+  if (start_ring_locked (self, error))
     return TRUE;
   drop_ring_locked (self);
   return FALSE;
@@ -229,6 +252,13 @@ cudaring_store_acquire (CudaRingStore *self, const CudaRingSlotFormat *format, G
     return NULL;
 
   guint slot = find_free_locked (self);
+  /* A private pool has no limit: its full ring lives on in the buffers. */
+  if (slot == CUDARING_MAX_SLOTS && !self->publisher) {
+    drop_ring_locked (self);
+    if (!prepare_locked (self, format, error))
+      return NULL;
+    slot = 0;
+  }
   if (slot == self->n_slots) {
     /* By a quarter of what it has grown already, so that a long queue costs few allocations */
     guint step = MIN ((self->n_slots - MIN (self->n_reserved, self->n_slots)) / 4,

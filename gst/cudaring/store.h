@@ -28,8 +28,10 @@ void cudaring_store_unref (CudaRingStore *store);
 /* Lets go of the present ring, which readers may still be reading. @publisher may be NULL. */
 void cudaring_store_reset (CudaRingStore *store, CudaRingPublisher *publisher);
 
-/* The ring is to have @n_slots, now and whenever it starts anew. */
-gboolean cudaring_store_reserve (CudaRingStore *store, guint n_slots, GError **error);
+/* The ring is to have so many slots, now and whenever it starts anew. If a new ring has room for
+ * the writer's but not for the readers', readers are turned away until it has. */
+gboolean cudaring_store_reserve (
+    CudaRingStore *store, guint for_writer, guint for_readers, GError **error);
 /* Starts a new ring unless @format fits the present one. */
 gboolean cudaring_store_prepare (
     CudaRingStore *store, const CudaRingSlotFormat *format, GError **error);

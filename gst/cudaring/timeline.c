@@ -34,26 +34,44 @@ to_running_time (const CudaRingMoment *now, guint64 monotonic)
   return (GstClockTimeDiff) (now->running_time + monotonic - now->monotonic);
 }
 
-/* A live writer that pauses has frames that are late for good, unless they are moved. If it then
- * catches up, or if it was our pipeline that paused, they are early for good, and move back.
- * Both are judged by when the frame was published, so that a slow reader moves nothing. */
+/* The frames of a writer that has paused are late for good, unless they are moved. That is judged
+ * by when they were published, so that a slow reader moves nothing. */
 static void
-follow_live_writer (
+move_if_late (
     CudaRingTimeline *self, const CudaRingFrame *frame, const Span *span, const CudaRingMoment *now)
 {
-  GstClockTimeDiff start = span->start + self->offset, change = 0;
-  GstClockTimeDiff lateness = to_running_time (now, frame->published) - start;
-  GstClockTimeDiff margin = span->length + TOLERANCE;
+  GstClockTimeDiff start = span->start + self->offset;
 
-  if (GST_CLOCK_TIME_IS_VALID (self->base_time) && now->base_time > self->base_time)
-    self->slack += GST_CLOCK_DIFF (self->base_time, now->base_time);
+  if (to_running_time (now, frame->published) >
+      start + (GstClockTimeDiff) frame->info.latency + span->length + TOLERANCE) {
+    GstClockTimeDiff change = MAX (self->last_end, (GstClockTimeDiff) now->running_time) - start;
 
-  if (lateness > (GstClockTimeDiff) frame->info.latency + margin)
-    change = MAX (self->last_end, (GstClockTimeDiff) now->running_time) - start;
-  else if (lateness < -margin)
-    change = -MIN (MIN (self->slack, -lateness), MAX (start - self->last_start - 1, 0));
-  self->offset += change;
-  self->slack += change;
+    self->offset += change;
+    self->slack += change;
+  }
+}
+
+/* If a live writer then catches up, or if our own clock has stood still, they are early for good.
+ * A mere burst is left alone. FALSE if the frame should be dropped instead. */
+static gboolean
+move_if_early (
+    CudaRingTimeline *self, const CudaRingFrame *frame, const Span *span, const CudaRingMoment *now)
+{
+  GstClockTimeDiff start = span->start + self->offset, origin = -to_running_time (now, 0);
+  GstClockTimeDiff earliness = start - to_running_time (now, frame->published);
+
+  self->slack = MAX (self->slack + origin - self->origin, 0);
+  self->origin = origin;
+  if (earliness <= span->length + TOLERANCE)
+    return TRUE;
+
+  GstClockTimeDiff change = MIN (self->slack, earliness);
+  if (frame->skipped > 0 && change > MAX (start - self->last_end, 0))
+    return FALSE;
+  change = MIN (change, MAX (start - self->last_start - 1, 0));
+  self->offset -= change;
+  self->slack -= change;
+  return TRUE;
 }
 
 static void
@@ -67,7 +85,7 @@ shift (GstSegment *segment, GstClockTimeDiff offset)
   }
 }
 
-void
+gboolean
 cudaring_timeline_place (CudaRingTimeline *self, const CudaRingFrame *frame,
     const CudaRingMoment *now, GstSegment *segment)
 {
@@ -83,16 +101,23 @@ cudaring_timeline_place (CudaRingTimeline *self, const CudaRingFrame *frame,
           MAX (self->last_end, running ? (GstClockTimeDiff) now->running_time : 0) - span.start;
       self->slack = 0;
       self->placed = TRUE;
-    } else if (frame->live && running) {
-      follow_live_writer (self, frame, &span, now);
+      /* A clock that has yet to start is taken to show this frame's time now. */
+      self->origin = (GstClockTimeDiff) now->monotonic -
+          (running ? (GstClockTimeDiff) now->running_time : self->last_end);
+    } else if (running) {
+      /* A file keeps its timeline, unless that would lose its frames. */
+      if (frame->live || g_atomic_int_get (&self->drops_late_frames))
+        move_if_late (self, frame, &span, now);
+      if (frame->live && !move_if_early (self, frame, &span, now))
+        return FALSE;
     }
     self->last_start = span.start + self->offset;
     self->last_end = self->last_start + span.length;
-    self->base_time = running ? now->base_time : GST_CLOCK_TIME_NONE;
   }
 
   *segment = frame->segment;
   shift (segment, self->offset);
+  return TRUE;
 }
 
 GstClockTime

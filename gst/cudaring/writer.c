@@ -37,7 +37,7 @@ struct CudaRingWriter {
 
   GMutex lock; /* for other threads' access to the following */
   CudaRingPublisher *publisher;
-  gboolean interrupted;
+  gboolean interrupted, woken;
   GError *gpu_error;
   guint64 dropped_before; /* on channels now closed */
 };
@@ -58,9 +58,23 @@ typedef struct {
   GstBuffer *source;
 } Pending;
 
+/* The stream on which the frame is still being written, or NULL */
+static GstCudaStream *
+unfinished_on (const Placed *placed)
+{
+  GstMemory *memory = gst_buffer_peek_memory (placed->buffer, 0);
+
+  return GST_MEMORY_FLAG_IS_SET (memory, GST_CUDA_MEMORY_TRANSFER_NEED_SYNC)
+      ? placed->loan->view.stream
+      : NULL;
+}
+
 static void
 placed_clear (Placed *placed)
 {
+  /* A copy that no fence took over must not land on the slot's next frame. */
+  if (placed->source && unfinished_on (placed))
+    cudaring_device_sync (placed->loan->view.device, unfinished_on (placed), NULL);
   gst_clear_buffer (&placed->buffer);
   gst_clear_buffer (&placed->source);
 }
@@ -107,7 +121,7 @@ provide (gpointer data, guint n_held, GError **error)
   CudaRingWriter *self = data;
 
   /* One more is being filled. */
-  return cudaring_store_reserve (self->ring, self->options.slots + 1 + n_held, error);
+  return cudaring_store_reserve (self->ring, self->options.slots + 1, n_held, error);
 }
 
 static void
@@ -123,11 +137,21 @@ on_frame_due (gpointer pending)
 }
 
 static void
+update_interruption_locked (CudaRingWriter *self)
+{
+  if (self->publisher)
+    cudaring_publisher_set_interrupted (
+        self->publisher, self->interrupted || self->woken || self->gpu_error);
+}
+
+static void
 close_channel (CudaRingWriter *self)
 {
   if (!self->publisher)
     return;
   cudaring_fences_wait (self->fences, 0, CUDARING_FENCES_CLOSING_TIME);
+  /* First, since a closed publisher no longer knows which slots its readers hold */
+  cudaring_store_reset (self->ring, NULL);
   cudaring_publisher_close (self->publisher);
 
   g_autoptr (GMutexLocker) locker = g_mutex_locker_new (&self->lock);
@@ -135,7 +159,7 @@ close_channel (CudaRingWriter *self)
   g_clear_pointer (&self->publisher, cudaring_publisher_unref);
   g_clear_pointer (&self->fences, cudaring_fences_unref);
   g_clear_pointer (&self->address, cudaring_address_free);
-  cudaring_store_reset (self->ring, NULL);
+  cudaring_store_reserve (self->ring, 0, 0, NULL); /* after the last reader to come or go */
 }
 
 gboolean
@@ -167,7 +191,7 @@ cudaring_writer_open (CudaRingWriter *self, const gchar *channel, const gchar *d
   self->fences = cudaring_fences_new (on_frame_due);
   memset (self->told, 0, sizeof self->told);
   g_clear_error (&self->gpu_error);
-  cudaring_publisher_set_interrupted (publisher, self->interrupted);
+  update_interruption_locked (self);
   cudaring_store_reset (self->ring, publisher);
   g_mutex_unlock (&self->lock);
 
@@ -364,27 +388,23 @@ describe (CudaRingWriter *self, GstBuffer *buffer, const Placed *placed,
   return cudaring_stream_write (&self->stream, self->stream_info, error);
 }
 
-static gboolean
-gpu_is_sound (CudaRingWriter *self, GError **error)
-{
-  g_autoptr (GMutexLocker) locker = g_mutex_locker_new (&self->lock);
-
-  if (self->gpu_error)
-    g_propagate_error (error, g_error_copy (self->gpu_error));
-  return !self->gpu_error;
-}
-
 /* Turns the end of a wait into a flow. WOULD_WAIT means that it timed out. */
 static GstFlowReturn
 to_flow (CudaRingWriter *self, CudaRingPublishResult result, GError **error)
 {
   if (result == CUDARING_PUBLISH_OK)
     return GST_FLOW_OK;
-  if (!gpu_is_sound (self, error))
+  if (result != CUDARING_PUBLISH_INTERRUPTED)
+    return result == CUDARING_PUBLISH_ABANDONED ? GST_FLOW_EOS : CUDARING_FLOW_WOULD_WAIT;
+
+  g_autoptr (GMutexLocker) locker = g_mutex_locker_new (&self->lock);
+  if (self->gpu_error) {
+    g_propagate_error (error, g_error_copy (self->gpu_error));
     return GST_FLOW_ERROR;
-  if (result == CUDARING_PUBLISH_INTERRUPTED)
-    return GST_FLOW_FLUSHING;
-  return result == CUDARING_PUBLISH_ABANDONED ? GST_FLOW_EOS : CUDARING_FLOW_WOULD_WAIT;
+  }
+  self->woken = FALSE;
+  update_interruption_locked (self);
+  return self->interrupted ? GST_FLOW_FLUSHING : CUDARING_FLOW_WOKEN;
 }
 
 static void
@@ -431,22 +451,11 @@ on_frame_complete (gpointer data, const GError *error)
     /* The frame never becomes visible, and so none after it does. */
     if (!self->gpu_error && self->publisher == pending->publisher)
       self->gpu_error = g_error_copy (error);
-    cudaring_publisher_set_interrupted (pending->publisher, TRUE);
+    update_interruption_locked (self);
   }
   gst_clear_buffer (&pending->source);
   cudaring_publisher_unref (pending->publisher);
   g_atomic_rc_box_release_full (self, writer_clear);
-}
-
-/* The stream on which the frame is still being written, or NULL */
-static GstCudaStream *
-unfinished_on (const Placed *placed)
-{
-  GstMemory *memory = gst_buffer_peek_memory (placed->buffer, 0);
-
-  return GST_MEMORY_FLAG_IS_SET (memory, GST_CUDA_MEMORY_TRANSFER_NEED_SYNC)
-      ? placed->loan->view.stream
-      : NULL;
 }
 
 static void
@@ -526,7 +535,7 @@ cudaring_writer_drain (CudaRingWriter *self, GError **error)
         cudaring_publisher_drain (self->publisher, cudaring_now () + CUDARING_PATIENCE);
     GstFlowReturn flow = to_flow (self, result, error);
 
-    if (flow != CUDARING_FLOW_WOULD_WAIT)
+    if (flow != CUDARING_FLOW_WOULD_WAIT && flow != CUDARING_FLOW_WOKEN)
       return flow;
     tell_once (self, result);
   }
@@ -538,8 +547,16 @@ cudaring_writer_set_interrupted (CudaRingWriter *self, gboolean interrupted)
   g_autoptr (GMutexLocker) locker = g_mutex_locker_new (&self->lock);
 
   self->interrupted = interrupted;
-  if (self->publisher)
-    cudaring_publisher_set_interrupted (self->publisher, interrupted || self->gpu_error);
+  update_interruption_locked (self);
+}
+
+void
+cudaring_writer_wake (CudaRingWriter *self)
+{
+  g_autoptr (GMutexLocker) locker = g_mutex_locker_new (&self->lock);
+
+  self->woken = self->publisher != NULL;
+  update_interruption_locked (self);
 }
 
 GstStructure *

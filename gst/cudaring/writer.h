@@ -22,6 +22,8 @@ typedef struct {
 
 /* The frame was not published, because that would have meant waiting. */
 #define CUDARING_FLOW_WOULD_WAIT GST_FLOW_CUSTOM_SUCCESS
+/* The frame was not published, because of cudaring_writer_wake(). */
+#define CUDARING_FLOW_WOKEN GST_FLOW_CUSTOM_SUCCESS_1
 
 /* Notices, and errors of the offered pools, go to the bus of @owner. */
 CudaRingWriter *cudaring_writer_new (GstElement *owner);
@@ -53,4 +55,6 @@ GstFlowReturn cudaring_writer_drain (CudaRingWriter *writer, GError **error);
 
 /* Any thread */
 void cudaring_writer_set_interrupted (CudaRingWriter *writer, gboolean interrupted);
+/* Ends the present or the next publish, once. */
+void cudaring_writer_wake (CudaRingWriter *writer);
 GstStructure *cudaring_writer_get_stats (CudaRingWriter *writer);

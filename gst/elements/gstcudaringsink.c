@@ -262,15 +262,18 @@ static GstFlowReturn
 publish (GstCudaRingSink *self, GstBuffer *buffer, gboolean may_wait)
 {
   g_autoptr (GError) error = NULL;
+  GstFlowReturn flow = CUDARING_FLOW_WOKEN;
 
-  if ((g_atomic_int_get (&self->channel_changed) && !open_channel (self, &error)) ||
-      !follow_frame (self, buffer, &error))
-    return fail (self, error);
-  update_latency (self);
+  while (flow == CUDARING_FLOW_WOKEN) {
+    if ((g_atomic_int_get (&self->channel_changed) && !open_channel (self, &error)) ||
+        !follow_frame (self, buffer, &error))
+      return fail (self, error);
+    update_latency (self);
 
-  CudaRingFrameExtras extras = { &self->segment, get_age (self, buffer),
-    g_atomic_int_get (&self->tag) };
-  GstFlowReturn flow = cudaring_writer_publish (self->writer, buffer, &extras, may_wait, &error);
+    CudaRingFrameExtras extras = { &self->segment, get_age (self, buffer),
+      g_atomic_int_get (&self->tag) };
+    flow = cudaring_writer_publish (self->writer, buffer, &extras, may_wait, &error);
+  }
   return error ? fail (self, error) : flow;
 }
 
@@ -447,6 +450,7 @@ gst_cuda_ring_sink_set_property (GObject *object, guint id, const GValue *value,
       g_free (self->channel);
       self->channel = g_value_dup_string (value);
       g_atomic_int_set (&self->channel_changed, TRUE);
+      cudaring_writer_wake (self->writer);
       break;
     case PROP_DIRECTORY:
       g_free (self->directory);

@@ -27,6 +27,7 @@
 #include "cudaring/debug.h"
 
 #define DEFAULT_MAX_HELD 4
+#define FLOW_PASSED_OVER GST_FLOW_CUSTOM_SUCCESS
 
 enum {
   ON_EOS_EOS,
@@ -56,6 +57,7 @@ struct _GstCudaRingSrc {
 
   CudaRingGpu gpu;
   CudaRingReader *reader;
+  gint time_was_reset; /* atomic */
 
   /* Under the object lock */
   CudaRingReaderOptions options;
@@ -67,6 +69,7 @@ struct _GstCudaRingSrc {
   CudaRingTimeline timeline;
   GstCaps *stream_caps; /* the writer's, as last negotiated for; NULL asks for negotiation */
   guint32 ring;
+  guint64 passed_over; /* frames since the last one pushed */
   GstQuery *own_query;
   GstTagList *tags[2];
   GstSegment segment; /* as last sent */
@@ -234,7 +237,7 @@ static CudaRingMoment
 get_moment (GstCudaRingSrc *self)
 {
   GstElement *element = GST_ELEMENT (self);
-  CudaRingMoment now = { GST_CLOCK_TIME_NONE, gst_element_get_base_time (element), 0 };
+  CudaRingMoment now = { GST_CLOCK_TIME_NONE, 0 };
 
   /* A live source runs only while playing, even before that state is committed. */
   if (gst_base_src_is_live (GST_BASE_SRC (self)) || GST_STATE (self) == GST_STATE_PLAYING)
@@ -243,23 +246,27 @@ get_moment (GstCudaRingSrc *self)
   return now;
 }
 
-static void
+/* FALSE if the frame is to be passed over */
+static gboolean
 place_in_time (GstCudaRingSrc *self, CudaRingFrame *frame)
 {
   GstBaseSrc *src = GST_BASE_SRC (self);
   CudaRingMoment now = get_moment (self);
   GstSegment segment;
 
+  if (g_atomic_int_compare_and_exchange (&self->time_was_reset, TRUE, FALSE))
+    self->timeline = (CudaRingTimeline){ 0 };
   if (gst_base_src_is_live (src)) {
     gst_segment_init (&segment, GST_FORMAT_TIME);
     frame->info.pts = cudaring_timeline_capture (&self->timeline, frame, &now);
     frame->info.dts = GST_CLOCK_TIME_NONE;
-  } else {
-    cudaring_timeline_place (&self->timeline, frame, &now, &segment);
+  } else if (!cudaring_timeline_place (&self->timeline, frame, &now, &segment)) {
+    return FALSE;
   }
   if (!gst_segment_is_equal (&segment, &self->segment))
     gst_base_src_push_segment (src, &segment);
   self->segment = segment;
+  return TRUE;
 }
 
 static void
@@ -291,7 +298,13 @@ next_buffer (GstCudaRingSrc *self, GstBuffer **buffer, GError **error)
     return flow;
   }
 
-  place_in_time (self, &frame);
+  frame.skipped += self->passed_over;
+  if (!place_in_time (self, &frame)) {
+    self->passed_over = frame.skipped + 1;
+    cudaring_stats_count (cudaring_reader_peek_stats (self->reader), CUDARING_COUNT_DROPPED, 1);
+    return FLOW_PASSED_OVER;
+  }
+  self->passed_over = 0;
   push_tags (self, frame.stream);
   *buffer = cudaring_output_make_buffer (&self->output, &frame, &copied, error);
   if (!*buffer)
@@ -322,7 +335,11 @@ gst_cuda_ring_src_create (GstPushSrc *src, GstBuffer **buffer)
 {
   GstCudaRingSrc *self = GST_CUDA_RING_SRC (src);
   g_autoptr (GError) error = NULL;
-  GstFlowReturn flow = next_buffer (self, buffer, &error);
+  GstFlowReturn flow;
+
+  do
+    flow = next_buffer (self, buffer, &error);
+  while (flow == FLOW_PASSED_OVER);
 
   if (flow >= GST_FLOW_EOS)
     return flow;
@@ -332,15 +349,25 @@ gst_cuda_ring_src_create (GstPushSrc *src, GstBuffer **buffer)
   return error ? cudaring_report_error (self, error) : flow;
 }
 
-/* Whatever stops the base class (num-buffers, an application's EOS, downstream), it sends an EOS.
- * From then on the writer must not wait for us. */
 static GstPadProbeReturn
 on_event (GstPad *pad, GstPadProbeInfo *info, gpointer data)
 {
   GstCudaRingSrc *self = data;
+  GstEvent *event = GST_PAD_PROBE_INFO_EVENT (info);
+  gboolean resets_time = FALSE;
 
-  if (GST_EVENT_TYPE (GST_PAD_PROBE_INFO_EVENT (info)) == GST_EVENT_EOS)
+  /* Whatever stops the base class (num-buffers, an application's EOS, downstream), it sends an
+   * EOS. From then on the writer must not wait for us. */
+  if (GST_EVENT_TYPE (event) == GST_EVENT_EOS)
     cudaring_reader_leave (self->reader, FALSE);
+  else if (GST_EVENT_TYPE (event) == GST_EVENT_QOS)
+    g_atomic_int_set (&self->timeline.drops_late_frames, TRUE);
+  else if (GST_EVENT_TYPE (event) == GST_EVENT_FLUSH_STOP &&
+      GST_PAD_PROBE_INFO_TYPE (info) & GST_PAD_PROBE_TYPE_EVENT_DOWNSTREAM)
+    gst_event_parse_flush_stop (event, &resets_time);
+
+  if (resets_time)
+    g_atomic_int_set (&self->time_was_reset, TRUE);
   return GST_PAD_PROBE_OK;
 }
 
@@ -368,6 +395,7 @@ gst_cuda_ring_src_start (GstBaseSrc *src)
   g_autoptr (GError) error = NULL;
 
   self->timeline = (CudaRingTimeline){ 0 };
+  self->passed_over = 0;
   gst_segment_init (&self->segment, GST_FORMAT_UNDEFINED);
   if (cudaring_gpu_start (&self->gpu, &error) && cudaring_reader_open (self->reader, &error))
     return TRUE;
@@ -521,8 +549,8 @@ gst_cuda_ring_src_init (GstCudaRingSrc *self)
   gst_base_src_set_format (GST_BASE_SRC (self), GST_FORMAT_TIME);
   /* Only the writer knows where the stream ends. */
   gst_base_src_set_automatic_eos (GST_BASE_SRC (self), FALSE);
-  gst_pad_add_probe (
-      GST_BASE_SRC_PAD (self), GST_PAD_PROBE_TYPE_EVENT_DOWNSTREAM, on_event, self, NULL);
+  gst_pad_add_probe (GST_BASE_SRC_PAD (self),
+      GST_PAD_PROBE_TYPE_EVENT_BOTH | GST_PAD_PROBE_TYPE_EVENT_FLUSH, on_event, self, NULL);
   gst_pad_add_probe (GST_BASE_SRC_PAD (self),
       GST_PAD_PROBE_TYPE_QUERY_DOWNSTREAM | GST_PAD_PROBE_TYPE_PUSH, on_query, self, NULL);
 }

@@ -18,13 +18,52 @@
 #define MAX_CALLERS CUDARING_MAX_READERS
 
 static guint
-total_held (CudaRingPublisher *self)
+total_held_locked (CudaRingPublisher *self)
 {
   guint total = 0;
 
   for (guint i = 0; i < self->clients->len; i++)
     total += ((CudaRingClient *) g_ptr_array_index (self->clients, i))->max_held;
   return total;
+}
+
+static guint
+total_held (CudaRingPublisher *self)
+{
+  g_autoptr (GMutexLocker) locker = g_mutex_locker_new (&self->lock);
+
+  return total_held_locked (self);
+}
+
+static void
+refuse (int socket, const GError *reason)
+{
+  CudaRingMessage refusal = { .type = CUDARING_MESSAGE_REFUSAL, .refusal.code = reason->code };
+
+  g_strlcpy (refusal.refusal.text, reason->message, sizeof refusal.refusal.text);
+  cudaring_wire_send (socket, &refusal, NULL);
+}
+
+guint
+cudaring_publisher_turn_away (CudaRingPublisher *self, const GError *reason)
+{
+  g_autoptr (GMutexLocker) locker = g_mutex_locker_new (&self->lock);
+  CudaRingClient *greediest = NULL;
+
+  for (guint i = 0; i < self->clients->len; i++) {
+    CudaRingClient *client = g_ptr_array_index (self->clients, i);
+
+    if (!greediest || client->max_held >= greediest->max_held)
+      greediest = client;
+  }
+  if (greediest && greediest->max_held > 0) {
+    refuse (greediest->socket, reason);
+    greediest->max_held = 0;
+    cudaring_publisher_stop_client_locked (self, greediest);
+    if (self->staged == 0)
+      self->started = self->n_reading >= self->config.min_readers;
+  }
+  return total_held_locked (self);
 }
 
 static gboolean
@@ -82,6 +121,7 @@ seat_client (
       epoll_ctl (self->sleep_set, EPOLL_CTL_ADD, client->socket, &event) < 0)
     return FALSE;
 
+  cudaring_publisher_read_seats_locked (self);
   g_ptr_array_add (self->clients, client);
   if (++self->n_reading >= self->config.min_readers)
     self->started = TRUE;
@@ -116,12 +156,8 @@ answer (CudaRingPublisher *self, int socket)
     client->seat =
         cudaring_shm_new (sizeof (CudaRingSeat), CUDARING_SHM_PEER_WRITES, &seat_fd, &error);
   }
-  if (error) {
-    CudaRingMessage refusal = { .type = CUDARING_MESSAGE_REFUSAL, .refusal.code = error->code };
-
-    g_strlcpy (refusal.refusal.text, error->message, sizeof refusal.refusal.text);
-    cudaring_wire_send (socket, &refusal, NULL);
-  }
+  if (error)
+    refuse (socket, error);
   if (!client->seat || !seat_client (self, client, &message.hello, seat_fd))
     client_free (client);
   cudaring_wire_close_fds (fds);

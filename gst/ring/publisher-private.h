@@ -61,4 +61,6 @@ gpointer cudaring_door_run (gpointer publisher);
 gboolean cudaring_publisher_update_client_locked (
     CudaRingPublisher *publisher, CudaRingClient *client);
 void cudaring_publisher_stop_client_locked (CudaRingPublisher *publisher, CudaRingClient *client);
+/* Notices readers that have left, but are still connected. */
+void cudaring_publisher_read_seats_locked (CudaRingPublisher *publisher);
 void cudaring_publisher_wake_locked (CudaRingPublisher *publisher);

@@ -219,8 +219,8 @@ cudaring_publisher_stop_client_locked (CudaRingPublisher *self, CudaRingClient *
   self->last_left_clean = atomic_load (&client->seat->state) == CUDARING_SEAT_LEFT;
 }
 
-static void
-read_seats_locked (CudaRingPublisher *self)
+void
+cudaring_publisher_read_seats_locked (CudaRingPublisher *self)
 {
   for (guint i = 0; i < self->clients->len; i++) {
     CudaRingClient *client = client_at (self, i);
@@ -307,7 +307,7 @@ is_drained (CudaRingPublisher *self)
 static gboolean
 check_locked (CudaRingPublisher *self, Condition condition, CudaRingPublishResult *result)
 {
-  read_seats_locked (self);
+  cudaring_publisher_read_seats_locked (self);
   *result = self->interrupted ? CUDARING_PUBLISH_INTERRUPTED : condition (self);
   return *result <= CUDARING_PUBLISH_ABANDONED;
 }
@@ -460,12 +460,16 @@ cudaring_publisher_flush (CudaRingPublisher *self)
 {
   g_autoptr (GMutexLocker) locker = g_mutex_locker_new (&self->lock);
 
+  /* A stream that was over starts afresh, and waits for readers again. */
+  cudaring_publisher_read_seats_locked (self);
+  if (self->ended || self->abandoned)
+    self->started = self->n_reading >= self->config.min_readers;
+  self->abandoned = FALSE;
+
   /* In this order, so that no reader takes the discarded frames for the whole stream. */
   set_ended_locked (self, FALSE);
   self->flushed = self->staged;
   atomic_store (&self->board->flushed, self->flushed);
-  if (self->abandoned)
-    self->abandoned = self->started = FALSE;
 }
 
 void
@@ -491,7 +495,7 @@ cudaring_publisher_count (CudaRingPublisher *self)
 {
   g_autoptr (GMutexLocker) locker = g_mutex_locker_new (&self->lock);
 
-  read_seats_locked (self);
+  cudaring_publisher_read_seats_locked (self);
   CudaRingPublisherCounts counts = { self->n_reading, 0, self->dropped_by_gone };
   for (guint word = 0; word < CUDARING_SLOT_WORDS; word++) {
     guint64 held = 0;

@@ -53,6 +53,8 @@ void cudaring_publisher_set_interrupted (CudaRingPublisher *publisher, gboolean 
 /* Offers slots to all readers, present and future. @fd stays the caller's. */
 gboolean cudaring_publisher_add_chunk (
     CudaRingPublisher *publisher, const CudaRingChunkInfo *info, int fd, GError **error);
+/* Refuses, after all, the reader that may hold the most. Returns what the others may hold. */
+guint cudaring_publisher_turn_away (CudaRingPublisher *publisher, const GError *reason);
 /* Adds to @busy the slots of @ring, among the first @n_slots, that must not be written. */
 void cudaring_publisher_mark_busy (
     CudaRingPublisher *publisher, guint32 ring, guint n_slots, guint64 *busy);

@@ -146,10 +146,7 @@ GST_START_TEST (a_held_frame_never_changes)
   /* It outlives both pipelines, too. */
   g_clear_pointer (&reader, pipe_free);
   g_clear_pointer (&writer, pipe_free);
-  g_autoptr (Pipe) checker = pipe_play (APPSRC " ! " VERIFY " ! fakesink");
-  gst_app_src_push_sample (GST_APP_SRC (pipe_get (checker, "in")), held);
-  pipe_end (checker);
-  pipe_assert_verified (checker, 1);
+  assert_is_whole (held);
 }
 GST_END_TEST
 
@@ -273,6 +270,42 @@ GST_START_TEST (sixty_four_readers_get_every_frame)
 }
 GST_END_TEST
 
+GST_START_TEST (copies_have_no_limit)
+{
+  g_autoptr (Pipe) pipe = pipe_play (
+      "cudaringtestsrc num-buffers=5000 ! video/x-raw(ANY),format=RGBA,width=4,height=4 ! " SINK
+      "  " SRC " ! " VERIFY " ! " APPSINK " wait-on-eos=false");
+
+  pipe_assert_verified (pipe, 5000);
+  assert_equals_uint64 (pipe_stat (pipe, "src", "copied"), 4996);
+}
+GST_END_TEST
+
+/* 16 readers that may hold 256 frames each ask for more slots than a ring can have. */
+GST_START_TEST (a_reader_that_came_before_the_ring_may_still_be_refused)
+{
+  g_autoptr (Pipe) writer = pipe_play (APPSRC " ! " SINK);
+  Pipe *readers[16];
+
+  for (guint i = 0; i < 16; i++) {
+    readers[i] = pipe_play (SRC " max-held=256 ! fakesink");
+    wait_until (pipe_stat (writer, "sink", "readers") == i + 1);
+  }
+  pipe_set (writer, "in", "caps", "video/x-raw,format=RGBA,width=4,height=4,framerate=1/1");
+  pipe_push (writer, gst_buffer_new_wrapped (g_malloc0 (64), 64));
+  pipe_end (writer);
+  pipe_expect_error (readers[15], GST_RESOURCE_ERROR_NO_SPACE_LEFT,
+      "The writer refused this reader. *`max-held`*");
+  pipe_free (readers[15]);
+  pipe_wait_for_eos (writer);
+  for (guint i = 0; i < 15; i++) {
+    pipe_wait_for_eos (readers[i]);
+    assert_equals_uint64 (pipe_stat (readers[i], "src", "delivered"), 1);
+    pipe_free (readers[i]);
+  }
+}
+GST_END_TEST
+
 static Suite *
 make_suite (void)
 {
@@ -291,6 +324,8 @@ make_suite (void)
   tcase_add_test (tests, only_a_lossless_reader_stalls_a_camera);
   tcase_add_test (tests, a_frozen_leaky_reader_costs_nothing);
   tcase_add_test (tests, sixty_four_readers_get_every_frame);
+  tcase_add_test (tests, copies_have_no_limit);
+  tcase_add_test (tests, a_reader_that_came_before_the_ring_may_still_be_refused);
   return suite;
 }
 

@@ -362,6 +362,86 @@ GST_START_TEST (a_reader_may_switch_channels_again_and_again)
 }
 GST_END_TEST
 
+GST_START_TEST (a_held_frame_survives_its_writers_going)
+{
+  for (guint i = 0; i < 40; i++) {
+    g_autoptr (Pipe) writer =
+        pipe_play ("cudaringtestsrc ! " SMALL " ! queue leaky=downstream max-size-buffers=2 ! " SINK
+                   " slots=2 live=true");
+    g_autoptr (Pipe) reader = pipe_play (SRC " num-buffers=1 ! " APPSINK);
+    g_autoptr (GstSample) held = pipe_pull_sample (reader);
+    guint64 sent = pipe_stat (writer, "sink", "delivered");
+
+    wait_until (pipe_stat (writer, "sink", "delivered") > sent + 10);
+    if (i % 2) {
+      pipe_set (writer, "sink", "channel", "other");
+      wait_until (pipe_stat (writer, "sink", "slots-held") == 0);
+    }
+    g_clear_pointer (&writer, pipe_free);
+    assert_is_whole (held);
+  }
+}
+GST_END_TEST
+
+GST_START_TEST (a_waiting_writer_may_move_to_another_channel)
+{
+  g_autoptr (Pipe) writer =
+      pipe_new ("cudaringtestsrc num-buffers=30 ! " SMALL " ! " SINK " channel=a");
+  g_autoptr (Pipe) reader = pipe_play (SRC " channel=b ! " VERIFY " ! fakesink");
+
+  pipe_reach (writer, GST_STATE_PLAYING);
+  wait_until (GST_BASE_SINK (pipe_get (writer, "sink"))->segment.position > GST_SECOND / 30);
+  pipe_set (writer, "sink", "channel", "b");
+  pipe_assert_verified (reader, 29); /* the first went out on the old one */
+}
+GST_END_TEST
+
+GST_START_TEST (a_reader_that_has_left_is_not_one_of_min_readers)
+{
+  g_autoptr (Pipe) writer =
+      pipe_new ("cudaringtestsrc num-buffers=30 ! " SMALL " ! " SINK " min-readers=2");
+
+  pipe_reach (writer, GST_STATE_PAUSED);
+  g_autoptr (Pipe) gone = pipe_play (SRC " num-buffers=1 ! fakesink");
+  pipe_wait_for_eos (gone);
+  g_autoptr (Pipe) first = pipe_new (SRC " ! " VERIFY " ! fakesink");
+  pipe_reach (first, GST_STATE_PLAYING);
+  pipe_reach (writer, GST_STATE_PLAYING);
+  g_usleep (200000);
+  g_autoptr (Pipe) second = pipe_play (SRC " ! " VERIFY " ! fakesink");
+  pipe_assert_verified (first, 30);
+  pipe_assert_verified (second, 30);
+}
+GST_END_TEST
+
+GST_START_TEST (a_replayed_file_waits_for_a_reader_again)
+{
+  g_autoptr (Pipe) writer = pipe_new ("cudaringtestsrc ! " SMALL " ! " SINK);
+
+  pipe_reach (writer, GST_STATE_PAUSED);
+  for (guint i = 0; i < 3; i++) {
+    fail_unless (gst_element_seek (pipe_get (writer, NULL), 1, GST_FORMAT_TIME, GST_SEEK_FLAG_FLUSH,
+        GST_SEEK_TYPE_SET, 0, GST_SEEK_TYPE_SET, GST_SECOND));
+    pipe_reach (writer, GST_STATE_PLAYING);
+    g_usleep (50000);
+    g_autoptr (Pipe) reader = pipe_play (SRC " ! " VERIFY " ! identity sleep-time=2000 ! fakesink");
+    pipe_assert_verified (reader, 30);
+  }
+}
+GST_END_TEST
+
+GST_START_TEST (a_paused_reader_that_switches_frees_its_writer)
+{
+  g_autoptr (Pipe) writer = pipe_play ("cudaringtestsrc ! " SMALL " ! " SINK);
+  g_autoptr (Pipe) reader = pipe_new (SRC " ! fakesink");
+
+  pipe_reach (reader, GST_STATE_PAUSED);
+  pipe_set (reader, "src", "channel", "other");
+  pipe_wait_for_eos (writer);
+  assert_equals_uint64 (pipe_stat (writer, "sink", "readers"), 0);
+}
+GST_END_TEST
+
 static Suite *
 make_suite (void)
 {
@@ -384,6 +464,11 @@ make_suite (void)
   tcase_add_test (tests, namespaces_need_only_the_folder);
   tcase_add_test (tests, a_writer_may_move_to_another_channel);
   tcase_add_test (tests, a_reader_may_switch_channels_again_and_again);
+  tcase_add_test (tests, a_held_frame_survives_its_writers_going);
+  tcase_add_test (tests, a_waiting_writer_may_move_to_another_channel);
+  tcase_add_test (tests, a_reader_that_has_left_is_not_one_of_min_readers);
+  tcase_add_test (tests, a_replayed_file_waits_for_a_reader_again);
+  tcase_add_test (tests, a_paused_reader_that_switches_frees_its_writer);
   return suite;
 }
 

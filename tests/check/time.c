@@ -14,7 +14,7 @@ place (CudaRingTimeline *timeline, guint pts, guint now, guint paused)
   CudaRingFrame frame = {
     .info = { .pts = pts * FRAME, .duration = FRAME }, .published = now * FRAME, .live = TRUE
   };
-  CudaRingMoment moment = { (now - paused) * FRAME, paused * FRAME, now * FRAME };
+  CudaRingMoment moment = { (now - paused) * FRAME, now * FRAME };
   GstSegment segment;
 
   gst_segment_init (&frame.segment, GST_FORMAT_TIME);
@@ -46,7 +46,7 @@ GST_START_TEST (a_segment_keeps_its_rate_and_stream_time)
 {
   static const gdouble rates[] = { 1, 2, -0.5 };
   CudaRingFrame frame = { .info = { .pts = 7 * GST_SECOND, .duration = FRAME } };
-  CudaRingMoment stopped = { GST_CLOCK_TIME_NONE, 0, 0 };
+  CudaRingMoment stopped = { GST_CLOCK_TIME_NONE, 0 };
   CudaRingTimeline timeline = { 0 };
   GstSegment segment;
 
@@ -76,6 +76,54 @@ GST_START_TEST (frames_after_a_cameras_pause_are_shown)
   wait_until (pipe_stat (reader, "screen", "rendered") > 45);
   /* A busy machine may cost a few. Frames that came a second late would nearly all go. */
   fail_unless (pipe_stat (reader, "screen", "dropped") < 15);
+}
+GST_END_TEST
+
+/* For longer than the ring lasts: before it has played, or in the middle and behind a queue */
+GST_START_TEST (a_paused_reader_returns_to_the_present)
+{
+  g_autoptr (Pipe) writer = pipe_play (CAMERA SINK);
+  g_autoptr (Pipe) reader = pipe_new (
+      SRC " ! %s ! appsink name=out sync=true", __i__ ? "queue max-size-buffers=3" : "identity");
+
+  pipe_reach (reader, __i__ ? GST_STATE_PLAYING : GST_STATE_PAUSED);
+  g_usleep (300000);
+  pipe_reach (reader, GST_STATE_PAUSED);
+  g_usleep (1500000);
+  pipe_reach (reader, GST_STATE_PLAYING);
+  for (guint i = 0; i < 20; i++)
+    gst_buffer_unref (pipe_pull (reader));
+
+  g_autoptr (GstSample) before = pipe_pull_sample (reader);
+  for (guint i = 0; i < 30; i++)
+    gst_buffer_unref (pipe_pull (reader));
+  g_autoptr (GstSample) after = pipe_pull_sample (reader);
+  guint64 sequence = sequence_of (gst_sample_get_buffer (after));
+  assert_equals_uint64 (sequence - sequence_of (gst_sample_get_buffer (before)), 31);
+  fail_unless (running_time_of (after) - running_time_of (before) >= 900 * GST_MSECOND);
+  fail_unless (pipe_stat (writer, "sink", "delivered") - sequence < 12);
+}
+GST_END_TEST
+
+GST_START_TEST (a_stalled_file_moves_only_for_a_sink_that_drops)
+{
+  g_autoptr (Pipe) writer =
+      pipe_play ("cudaringtestsrc num-buffers=45 ! " SMALL " ! " SINK " min-readers=3");
+  g_autoptr (Pipe) viewer =
+      pipe_new (SRC " ! fakesink name=screen sync=true qos=true max-lateness=5000000");
+  g_autoptr (Pipe) recorder = pipe_new (SRC " ! " APPSINK);
+
+  pipe_reach (viewer, GST_STATE_PLAYING);
+  pipe_reach (recorder, GST_STATE_PLAYING);
+  g_usleep (1500000);
+  g_autoptr (Pipe) last = pipe_play (SRC " ! fakesink");
+  for (guint i = 0; i < 45; i++) {
+    g_autoptr (GstSample) sample = pipe_pull_sample (recorder);
+
+    assert_equals_uint64 (running_time_of (sample), i * GST_SECOND / 30);
+  }
+  pipe_wait_for_eos (viewer);
+  fail_unless (pipe_stat (viewer, "screen", "dropped") < 15);
 }
 GST_END_TEST
 
@@ -273,6 +321,8 @@ make_suite (void)
   tcase_add_loop_test (tests, a_relayed_camera_stays_live, 0, 2);
   tcase_add_test (tests, a_live_reader_uses_capture_times);
   tcase_add_test (tests, an_absent_camera_holds_up_nobody);
+  tcase_add_loop_test (tests, a_paused_reader_returns_to_the_present, 0, 2);
+  tcase_add_test (tests, a_stalled_file_moves_only_for_a_sink_that_drops);
   return suite;
 }
 
