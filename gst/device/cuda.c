@@ -162,12 +162,12 @@ cuda_record_event (CudaRingDevice *device, GstCudaStream *stream, gboolean block
       !CUDARING_CU (error, cuEventCreate, (CUevent *) event,
           CU_EVENT_DISABLE_TIMING | (blocking ? CU_EVENT_BLOCKING_SYNC : 0)))
     return FALSE;
-  if (!stream && cudaring_driver.record_context)
-    return cudaring_driver_check (
-        cudaring_driver.record_context (gst_cuda_context_get_handle (context), *event),
-        "cuCtxRecordEvent", error);
-  /* On an older driver, the legacy stream stands for all. It follows every stream that is not
-   * non-blocking, which includes all of GStreamer's. */
+  if (!stream && cudaring_driver.record_context &&
+      cudaring_driver.record_context (gst_cuda_context_get_handle (context), *event) ==
+          CUDA_SUCCESS)
+    return TRUE;
+  /* On an older driver, or during a graph capture, the legacy stream stands for all. It follows
+   * every stream that is not non-blocking, which includes all of GStreamer's. */
   return CUDARING_CU (error, cuEventRecord, *event, gst_cuda_stream_get_handle (stream));
 }
 
