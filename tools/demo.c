@@ -34,23 +34,24 @@ report (GstElement *pipeline, const gchar *role, gdouble seconds)
   g_autoptr (GstStructure) stats = NULL;
 
   g_object_get (ring, "stats", &stats, NULL);
-  g_print ("%-9s %-7s %7" G_GUINT64_FORMAT " %5" G_GUINT64_FORMAT " %7" G_GUINT64_FORMAT " %9.0f",
-      role, gst_structure_get_string (stats, "device"), get (stats, "delivered"),
-      get (stats, "dropped"), get (stats, "copied"), (gdouble) get (stats, "delivered") / seconds);
+  g_print ("%-9s %-7s %7" G_GUINT64_FORMAT " %5" G_GUINT64_FORMAT " %7" G_GUINT64_FORMAT, role,
+      gst_structure_get_string (stats, "device"), get (stats, "delivered"), get (stats, "dropped"),
+      get (stats, "copied"));
   if (g_str_has_prefix (role, "reader"))
-    g_print (" %9.0f us %9.0f us", (gdouble) get (stats, "publish-p50") / GST_USECOND,
+    g_print (" %9.0f %9.0f us %9.0f us", (gdouble) get (stats, "delivered") / seconds,
+        (gdouble) get (stats, "publish-p50") / GST_USECOND,
         (gdouble) get (stats, "publish-p99") / GST_USECOND);
   g_print ("\n");
 }
 
-/* The clock starts at the fourth frame, since the first ones wait for the readers. */
 static GstPadProbeReturn
 note_start (GstPad *pad, GstPadProbeInfo *info, gpointer start)
 {
   static guint n_frames;
 
+  /* At the second frame, since the first waits for the other processes to start */
   *(gint64 *) start = g_get_monotonic_time ();
-  return ++n_frames < 4 ? GST_PAD_PROBE_OK : GST_PAD_PROBE_REMOVE;
+  return ++n_frames < 2 ? GST_PAD_PROBE_OK : GST_PAD_PROBE_REMOVE;
 }
 
 static gboolean
@@ -181,6 +182,8 @@ run_demo (const gchar *video, GError **error)
       g_print ("%s", line);
     g_object_unref (demo.processes[i]);
   }
+  if (!demo.failed)
+    g_print ("\nLatency includes the frames that wait in the ring while a reader starts.\n");
   remove_folder (folder);
   return !demo.failed;
 }

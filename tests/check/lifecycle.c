@@ -166,29 +166,29 @@ GST_START_TEST (a_reader_may_stay_for_the_next_file)
 }
 GST_END_TEST
 
-/* The first frame after a discontinuity that is no mere drop */
+/* The first frame from the writer with @tag */
 static GstSample *
-pull_until_restart (Pipe *reader)
+pull_first_of (Pipe *reader, guint tag)
 {
-  for (;;) {
-    GstSample *sample = pipe_pull_sample (reader);
-    GstBuffer *buffer = gst_sample_get_buffer (sample);
+  GstSample *sample = pipe_pull_sample (reader);
 
-    if (GST_BUFFER_IS_DISCONT (buffer) && gst_buffer_get_cuda_ring_meta (buffer)->skipped == 0)
-      return sample;
+  while (gst_buffer_get_cuda_ring_meta (gst_sample_get_buffer (sample))->tag != tag) {
     gst_sample_unref (sample);
+    sample = pipe_pull_sample (reader);
   }
+  fail_unless (GST_BUFFER_IS_DISCONT (gst_sample_get_buffer (sample)));
+  return sample;
 }
 
 GST_START_TEST (a_killed_camera_comes_back_under_its_name)
 {
   g_autoptr (Pipe) reader = pipe_play (SRC " ! " VERIFY " ! " APPSINK);
   GSubprocess *first = launch (NULL, CAMERA "cudaringsink");
-  g_autoptr (GstSample) before = pull_until_restart (reader);
+  g_autoptr (GstSample) before = pull_first_of (reader, 0);
 
   launch_kill (first);
-  g_autoptr (Pipe) second = pipe_play (CAMERA SINK);
-  g_autoptr (GstSample) after = pull_until_restart (reader);
+  g_autoptr (Pipe) second = pipe_play (CAMERA SINK " tag=1");
+  g_autoptr (GstSample) after = pull_first_of (reader, 1);
   fail_unless (running_time_of (after) > running_time_of (before));
 
   g_autoptr (Pipe) third = pipe_play (CAMERA SINK);
@@ -209,9 +209,9 @@ GST_START_TEST (a_reader_outlives_fifty_killed_writers)
   gsize one_ring = 0, start = rig_mapped_bytes ();
 
   for (guint i = 0; i < 50; i++) {
-    GSubprocess *writer = launch (NULL, CAMERA "cudaringsink");
+    GSubprocess *writer = launch (NULL, CAMERA "cudaringsink tag=%u", i);
 
-    g_ptr_array_add (held, pull_until_restart (reader));
+    g_ptr_array_add (held, pull_first_of (reader, i));
     if (i == 0)
       one_ring = rig_mapped_bytes () - start;
     launch_kill (writer);
