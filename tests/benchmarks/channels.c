@@ -69,9 +69,9 @@ static const Case cases[] = {
 static const Pair floor_pair = { TO_RGBA BENCH_FLOOR_SINK, SCALE };
 
 typedef struct {
-  gdouble rate;     /* frames a second, of the slowest reader */
-  gdouble p50, p99; /* microseconds */
-  gdouble cpu[2];   /* percent of a core, of the writer and of a reader */
+  gdouble rate;                 /* frames a second, of the slowest reader */
+  gdouble p50, p99, uneven_p50; /* microseconds */
+  gdouble cpu[2];               /* percent of a core, of the writer and of a reader */
 } Result;
 
 typedef struct {
@@ -178,9 +178,10 @@ compare (const void *a, const void *b)
 }
 
 static void
-measure_latency (const Run *run, Result *result)
+measure_latency (const Run *run, gboolean uneven, gdouble *p50, gdouble *p99)
 {
   run->control->rate = LATENCY_RATE;
+  run->control->uneven = uneven;
   rest (0.3);
   run->control->timing = TRUE;
   rest (1.5);
@@ -192,9 +193,11 @@ measure_latency (const Run *run, Result *result)
     guint n = reader->n_samples, middle = n / 2, top = n * 99 / 100;
 
     qsort (reader->latencies, n, sizeof reader->latencies[0], compare);
-    result->p50 = MAX (result->p50, (gdouble) reader->latencies[middle] / CUDARING_US);
-    result->p99 = MAX (result->p99, (gdouble) reader->latencies[top] / CUDARING_US);
+    *p50 = MAX (*p50, (gdouble) reader->latencies[middle] / CUDARING_US);
+    *p99 = MAX (*p99, (gdouble) reader->latencies[top] / CUDARING_US);
+    reader->n_samples = 0;
   }
+  run->control->uneven = FALSE;
 }
 
 static gdouble
@@ -247,7 +250,9 @@ measure (const Case *test, const Pair *pair)
     measure_rate (&run, 0, 0.3); /* until every buffer has been used once */
     result.rate = measure_best_rate (&run, test->needs_gpu && pair == &test->peer);
   }
-  measure_latency (&run, &result);
+  measure_latency (&run, FALSE, &result.p50, &result.p99);
+  if (pair != &floor_pair && test->latency > 0)
+    measure_latency (&run, TRUE, &result.uneven_p50, &(gdouble){ 0 });
   if (pair != &floor_pair && test->cpu > 0)
     measure_cpu (&run, &result);
 
@@ -284,6 +289,8 @@ run_case (const Case *test)
       ours.p50 <= test->latency * peer.p50);
   if (g_str_equal (test->name, "working"))
     print_row (test, "floor of p50, us", measure (test, &floor_pair).p50, peer.p50, NULL, 0, FALSE);
+  if (test->latency > 0)
+    print_row (test, "p50, uneven pace, us", ours.uneven_p50, peer.uneven_p50, NULL, 0, FALSE);
   print_row (test, "latency p99, us", ours.p99, peer.p99, NULL, 0, FALSE);
   for (guint i = 0; i < 2 && test->cpu > 0; i++)
     print_row (test, i == 0 ? "writer at 30/s, % core" : "reader at 30/s, % core", ours.cpu[i],

@@ -186,7 +186,8 @@ bench_write (BenchControl *control, const gchar *caps_text, const gchar *element
         floor->sinkpads->data, GST_PAD_PROBE_TYPE_BUFFER, on_floor_frame, control, NULL);
   for (GstBuffer *buffer; gst_buffer_pool_acquire_buffer (pool, &buffer, NULL) == GST_FLOW_OK;) {
     fill_once (buffer);
-    pace (control->rate, control->sent_at);
+    pace (control->rate,
+        control->sent_at + (control->uneven ? g_random_int_range (0, 2 * CUDARING_MS) : 0));
     control->sent_at = cudaring_now ();
     GST_BUFFER_PTS (buffer) = control->sent_at - first;
     if (gst_pad_push (pad, buffer) != GST_FLOW_OK)

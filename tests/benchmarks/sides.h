@@ -23,7 +23,8 @@ typedef struct {
 
 /* Shared by the processes of one run */
 typedef struct {
-  _Atomic guint rate; /* frames a second; 0 is as many as the sink takes */
+  _Atomic guint rate;      /* frames a second; 0 is as many as the sink takes */
+  _Atomic gboolean uneven; /* each gap is longer by up to 2 ms, as from a network camera */
   _Atomic gboolean timing, writer_ready;
   _Atomic gboolean resting; /* readers do not wait for their work, which would take CPU time */
   _Atomic guint64 sent_at;  /* just before the latest frame was pushed */
