@@ -23,6 +23,7 @@ struct CudaRingReader {
   CudaRingHolder *holder;
   gint interrupted; /* atomic, as is the next */
   gint options_changed;
+  _Atomic guint64 idle_at;
 
   GMutex lock; /* for other threads' access to the following */
   CudaRingReaderOptions wanted;
@@ -46,6 +47,7 @@ cudaring_reader_new (GstElement *owner, CudaRingOpenGpuFunc open_gpu)
 
   self->owner = owner;
   self->open_gpu = open_gpu;
+  self->idle_at = CUDARING_FOREVER;
   self->holder = cudaring_holder_new ();
   g_mutex_init (&self->lock);
   return self;
@@ -61,6 +63,13 @@ cudaring_reader_free (CudaRingReader *self)
   g_free (self->wanted.directory);
   g_mutex_clear (&self->lock);
   g_free (self);
+}
+
+static void
+ring_bell_locked (CudaRingReader *self)
+{
+  if (self->holder->bell >= 0)
+    cudaring_bell_ring (self->holder->bell);
 }
 
 void
@@ -82,8 +91,7 @@ cudaring_reader_set_options (CudaRingReader *self, const CudaRingReaderOptions *
   self->wanted.channel = g_strdup (options->channel);
   self->wanted.directory = g_strdup (options->directory);
   g_atomic_int_set (&self->options_changed, TRUE);
-  if (self->holder->bell >= 0)
-    cudaring_bell_ring (self->holder->bell);
+  ring_bell_locked (self);
 }
 
 void
@@ -92,8 +100,16 @@ cudaring_reader_set_interrupted (CudaRingReader *self, gboolean interrupted)
   g_autoptr (GMutexLocker) locker = g_mutex_locker_new (&self->lock);
 
   g_atomic_int_set (&self->interrupted, interrupted);
-  if (self->holder->bell >= 0)
-    cudaring_bell_ring (self->holder->bell);
+  ring_bell_locked (self);
+}
+
+void
+cudaring_reader_report_idle_at (CudaRingReader *self, guint64 time)
+{
+  g_autoptr (GMutexLocker) locker = g_mutex_locker_new (&self->lock);
+
+  self->idle_at = time;
+  ring_bell_locked (self);
 }
 
 static void
@@ -187,6 +203,11 @@ sleep_on (CudaRingReader *self, int socket, guint64 start, guint64 until, GError
   const CudaRingAddress *address = self->address;
   struct pollfd fds[] = { { self->holder->bell, POLLIN, 0 }, { socket, POLLIN, 0 } };
   guint64 timeout = self->options.timeout, now = cudaring_now ();
+  guint64 idle_at = self->idle_at;
+
+  if (now >= idle_at && atomic_compare_exchange_strong (&self->idle_at, &idle_at, CUDARING_FOREVER))
+    return CUDARING_FLOW_IDLE;
+  until = MIN (until, idle_at);
 
   if (timeout > 0 && now - start >= timeout) {
     cudaring_fail (error, CUDARING_ERROR_NOT_FOUND,

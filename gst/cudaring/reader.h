@@ -43,6 +43,8 @@ typedef struct {
   guint64 head_time;
 } CudaRingFrame;
 
+#define CUDARING_FLOW_IDLE GST_FLOW_CUSTOM_SUCCESS_1
+
 /* Notices go to the bus of @owner. */
 CudaRingReader *cudaring_reader_new (GstElement *owner, CudaRingOpenGpuFunc open_gpu);
 void cudaring_reader_free (CudaRingReader *reader);
@@ -53,7 +55,8 @@ gboolean cudaring_reader_open (CudaRingReader *reader, GError **error);
 void cudaring_reader_leave (CudaRingReader *reader, gboolean failed);
 void cudaring_reader_close (CudaRingReader *reader);
 
-/* OK, EOS, FLUSHING if interrupted, or ERROR. With OK, @frame must be lent or dropped. */
+/* OK, EOS, FLUSHING if interrupted, CUDARING_FLOW_IDLE or ERROR. With OK, @frame must be lent or
+ * dropped. */
 GstFlowReturn cudaring_reader_receive (
     CudaRingReader *reader, CudaRingFrame *frame, GError **error);
 
@@ -69,5 +72,7 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC (CudaRingFrame, cudaring_frame_drop)
 /* Any thread. The channel, delivery and timeout take effect at once. */
 void cudaring_reader_set_options (CudaRingReader *reader, const CudaRingReaderOptions *options);
 void cudaring_reader_set_interrupted (CudaRingReader *reader, gboolean interrupted);
+/* The first receive that has no frame at or after @time returns IDLE. CUDARING_FOREVER cancels. */
+void cudaring_reader_report_idle_at (CudaRingReader *reader, guint64 time);
 CudaRingStats *cudaring_reader_peek_stats (CudaRingReader *reader);
 GstStructure *cudaring_reader_get_stats (CudaRingReader *reader);

@@ -27,7 +27,9 @@
 #include "cudaring/debug.h"
 
 #define DEFAULT_MAX_HELD 4
-#define FLOW_PASSED_OVER GST_FLOW_CUSTOM_SUCCESS
+/* How long a pipeline that pauses waits for a frame to preroll on */
+#define PREROLL_PATIENCE (100 * GST_MSECOND)
+#define FLOW_AGAIN GST_FLOW_CUSTOM_SUCCESS
 
 enum {
   ON_EOS_EOS,
@@ -279,6 +281,17 @@ push_tags (GstCudaRingSrc *self, const CudaRingStream *stream)
   }
 }
 
+/* Sinks need something to finish pausing, and the writer may be paused in this very pipeline. */
+static GstFlowReturn
+push_gap (GstCudaRingSrc *self)
+{
+  GstBaseSrc *src = GST_BASE_SRC (self);
+
+  if (self->segment.format == GST_FORMAT_TIME)
+    gst_pad_push_event (GST_BASE_SRC_PAD (src), gst_event_new_gap (src->segment.position, 0));
+  return FLOW_AGAIN;
+}
+
 static GstFlowReturn
 next_buffer (GstCudaRingSrc *self, GstBuffer **buffer, GError **error)
 {
@@ -287,7 +300,7 @@ next_buffer (GstCudaRingSrc *self, GstBuffer **buffer, GError **error)
   gboolean copied;
 
   if (flow != GST_FLOW_OK)
-    return flow;
+    return flow == CUDARING_FLOW_IDLE ? push_gap (self) : flow;
   update_latency (self, &frame);
   /* Downstream may have asked while we waited, and be about to refuse the old caps. */
   if (gst_pad_check_reconfigure (GST_BASE_SRC_PAD (self)) ||
@@ -302,7 +315,7 @@ next_buffer (GstCudaRingSrc *self, GstBuffer **buffer, GError **error)
   if (!place_in_time (self, &frame)) {
     self->passed_over = frame.skipped + 1;
     cudaring_stats_count (cudaring_reader_peek_stats (self->reader), CUDARING_COUNT_DROPPED, 1);
-    return FLOW_PASSED_OVER;
+    return FLOW_AGAIN;
   }
   self->passed_over = 0;
   push_tags (self, frame.stream);
@@ -339,7 +352,7 @@ gst_cuda_ring_src_create (GstPushSrc *src, GstBuffer **buffer)
 
   do
     flow = next_buffer (self, buffer, &error);
-  while (flow == FLOW_PASSED_OVER);
+  while (flow == FLOW_AGAIN);
 
   if (flow >= GST_FLOW_EOS)
     return flow;
@@ -434,6 +447,18 @@ gst_cuda_ring_src_unlock_stop (GstBaseSrc *src)
 {
   cudaring_reader_set_interrupted (GST_CUDA_RING_SRC (src)->reader, FALSE);
   return TRUE;
+}
+
+static GstStateChangeReturn
+gst_cuda_ring_src_change_state (GstElement *element, GstStateChange transition)
+{
+  gboolean prerolls_again = transition == GST_STATE_CHANGE_PLAYING_TO_PAUSED &&
+      !gst_base_src_is_live (GST_BASE_SRC (element));
+
+  if (GST_STATE_TRANSITION_CURRENT (transition) != GST_STATE_TRANSITION_NEXT (transition))
+    cudaring_reader_report_idle_at (GST_CUDA_RING_SRC (element)->reader,
+        prerolls_again ? cudaring_now () + PREROLL_PATIENCE : CUDARING_FOREVER);
+  return GST_ELEMENT_CLASS (parent_class)->change_state (element, transition);
 }
 
 static void
@@ -597,6 +622,7 @@ gst_cuda_ring_src_class_init (GstCudaRingSrcClass *klass)
   gst_element_class_set_static_metadata (element_class, "CUDA ring source", "Source/Video/Hardware",
       "Reads frames from a named channel, without a copy", CUDARING_AUTHOR);
   gst_element_class_add_static_pad_template (element_class, &src_template);
+  element_class->change_state = GST_DEBUG_FUNCPTR (gst_cuda_ring_src_change_state);
   element_class->set_context = GST_DEBUG_FUNCPTR (gst_cuda_ring_src_set_context);
 
   src_class->start = GST_DEBUG_FUNCPTR (gst_cuda_ring_src_start);

@@ -442,6 +442,23 @@ GST_START_TEST (a_paused_reader_that_switches_frees_its_writer)
 }
 GST_END_TEST
 
+GST_START_TEST (a_reader_with_no_frame_to_come_can_pause)
+{
+  g_autoptr (Pipe) writer =
+      pipe_play (APPSRC " caps=video/x-raw,format=RGBA,width=4,height=4,framerate=1/1 ! " SINK);
+  g_autoptr (Pipe) reader = pipe_play (SRC " ! videoconvert ! queue ! " APPSINK);
+
+  for (guint i = 0; i < 3; i++) {
+    pipe_push (writer, gst_buffer_new_wrapped (g_malloc0 (64), 64));
+    g_autoptr (GstBuffer) buffer = pipe_pull (reader);
+    assert_equals_uint64 (sequence_of (buffer), i);
+    pipe_reach (reader, GST_STATE_PLAYING);
+    pipe_reach (reader, GST_STATE_PAUSED);
+    pipe_reach (reader, GST_STATE_PLAYING);
+  }
+}
+GST_END_TEST
+
 static Suite *
 make_suite (void)
 {
@@ -469,6 +486,7 @@ make_suite (void)
   tcase_add_test (tests, a_reader_that_has_left_is_not_one_of_min_readers);
   tcase_add_test (tests, a_replayed_file_waits_for_a_reader_again);
   tcase_add_test (tests, a_paused_reader_that_switches_frees_its_writer);
+  tcase_add_test (tests, a_reader_with_no_frame_to_come_can_pause);
   return suite;
 }
 
