@@ -15,7 +15,7 @@
 struct CudaRingStore {
   GMutex lock; /* taken before the publisher's */
   CudaRingPublisher *publisher;
-  guint n_reserved, n_for_readers; /* the first includes the second */
+  guint n_for_writer, n_for_readers;
 
   guint32 ring;
   CudaRingDevice *device; /* NULL while there is no ring */
@@ -98,7 +98,7 @@ cudaring_store_reset (CudaRingStore *self, CudaRingPublisher *publisher)
   drop_ring_locked (self);
   g_clear_pointer (&self->publisher, cudaring_publisher_unref);
   self->publisher = publisher ? cudaring_publisher_ref (publisher) : NULL;
-  self->n_reserved = self->n_for_readers = 0;
+  self->n_for_writer = self->n_for_readers = 0;
 }
 
 static gboolean
@@ -161,28 +161,31 @@ cudaring_store_reserve (CudaRingStore *self, guint for_writer, guint for_readers
   if (self->device && n_slots > self->n_slots &&
       !grow_locked (self, n_slots - self->n_slots, error))
     return FALSE;
-  self->n_reserved = n_slots;
+  self->n_for_writer = for_writer;
   self->n_for_readers = for_readers;
   return TRUE;
 }
 
+static guint
+n_reserved (const CudaRingStore *self)
+{
+  return self->n_for_writer + self->n_for_readers;
+}
+
+/* In one piece if that can be had, and otherwise the writer's slots first */
 static gboolean
 start_ring_locked (CudaRingStore *self, GError **error)
 {
-  if (self->publisher && self->n_for_readers > 0 && grow_locked (self, self->n_reserved, NULL))
+  if (self->publisher && self->n_for_readers > 0 && grow_locked (self, n_reserved (self), NULL))
     return TRUE;
-  if (!grow_locked (self, MAX (self->n_reserved - self->n_for_readers, 1), error))
+  if (!grow_locked (self, MAX (self->n_for_writer, 1), error))
     return FALSE;
 
-  while (self->publisher && self->n_reserved > self->n_slots) {
+  while (self->publisher && n_reserved (self) > self->n_slots) {
     g_autoptr (GError) cause = NULL;
 
-    if (!grow_locked (self, self->n_reserved - self->n_slots, &cause)) {
-      guint for_writer = self->n_reserved - self->n_for_readers;
-
+    if (!grow_locked (self, n_reserved (self) - self->n_slots, &cause))
       self->n_for_readers = cudaring_publisher_turn_away (self->publisher, cause);
-      self->n_reserved = for_writer + self->n_for_readers;
-    }
   }
   return TRUE;
 }
@@ -261,7 +264,7 @@ cudaring_store_acquire (CudaRingStore *self, const CudaRingSlotFormat *format, G
   }
   if (slot == self->n_slots) {
     /* By a quarter of what it has grown already, so that a long queue costs few allocations */
-    guint step = MIN ((self->n_slots - MIN (self->n_reserved, self->n_slots)) / 4,
+    guint step = MIN ((self->n_slots - MIN (n_reserved (self), self->n_slots)) / 4,
         CUDARING_MAX_SLOTS - self->n_slots);
 
     if (!grow_locked (self, MAX (step, 1), error))

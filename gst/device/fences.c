@@ -160,8 +160,7 @@ run_thread (gpointer data)
   return NULL;
 }
 
-/* In a hurry, the first look is just before the work is due. Otherwise it is after, and the last.
- */
+/* In a hurry, polling starts just before the work is due. Otherwise one look after it will do. */
 static void
 plan_wait_locked (CudaRingFences *self, Fence *fence)
 {

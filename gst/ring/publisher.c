@@ -234,12 +234,18 @@ cudaring_publisher_read_seats_locked (CudaRingPublisher *self)
   }
 }
 
+static gboolean
+is_waited_for (CudaRingPublisher *self, CudaRingClient *client)
+{
+  return client->reading &&
+      cudaring_is_lossless (atomic_load (&client->seat->delivery), self->liveness);
+}
+
 /* How many records @client must still be given; none unless it is lossless. */
 static guint64
 owed_to (CudaRingPublisher *self, CudaRingClient *client)
 {
-  if (!client->reading ||
-      !cudaring_is_lossless (atomic_load (&client->seat->delivery), self->liveness))
+  if (!is_waited_for (self, client))
     return 0;
 
   guint64 cursor = atomic_load (&client->seat->cursor);
@@ -278,8 +284,7 @@ has_room (CudaRingPublisher *self)
     if (owed >= window)
       return CUDARING_PUBLISH_SLOW_READER;
     /* Frames that a lossless reader's GPU has yet to read are still in flight. */
-    if (client->reading &&
-        cudaring_is_lossless (atomic_load (&client->seat->delivery), self->liveness) &&
+    if (is_waited_for (self, client) &&
         owed + atomic_load (&client->seat->taken) >= window + client->max_held)
       return CUDARING_PUBLISH_SLOW_READER;
   }

@@ -269,12 +269,6 @@ cudaring_subscriber_leave (CudaRingSubscriber *self, CudaRingSeatState how)
 }
 
 gboolean
-cudaring_subscriber_is_seated (CudaRingSubscriber *self)
-{
-  return self->seat != NULL;
-}
-
-gboolean
 cudaring_subscriber_is_lossless (CudaRingSubscriber *self)
 {
   return cudaring_is_lossless (self->delivery, cudaring_subscriber_get_liveness (self));

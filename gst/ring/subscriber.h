@@ -45,7 +45,6 @@ int cudaring_subscriber_get_socket (CudaRingSubscriber *subscriber);
 void cudaring_subscriber_set_delivery (CudaRingSubscriber *subscriber, CudaRingDelivery delivery);
 void cudaring_subscriber_leave (CudaRingSubscriber *subscriber, CudaRingSeatState how);
 
-gboolean cudaring_subscriber_is_seated (CudaRingSubscriber *subscriber);
 gboolean cudaring_subscriber_is_lossless (CudaRingSubscriber *subscriber);
 CudaRingLiveness cudaring_subscriber_get_liveness (CudaRingSubscriber *subscriber);
 guint cudaring_subscriber_get_taken (CudaRingSubscriber *subscriber);
