@@ -53,6 +53,7 @@ gst_deps = [
   glib_dep,
   cuda_dep,
   cc.find_library('m'),
+  dependency('gio-2.0', include_type: 'system'),
   dependency('gmodule-no-export-2.0', include_type: 'system'),
   dependency('gstreamer-base-1.0', version: gst_version, include_type: 'system'),
   dependency('gstreamer-video-1.0', version: gst_version, include_type: 'system'),
@@ -61,7 +62,7 @@ gst_deps = [
   dependency('gl', include_type: 'system').partial_dependency(compile_args: true, includes: true),
 ]
 
-root_include = include_directories('.')
+subdir('kernels')
 subdir('gst')
 subdir('tools')
 subdir('tests', if_found: dependency('gstreamer-check-1.0', required: get_option('tests')))

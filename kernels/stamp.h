@@ -19,10 +19,10 @@
 typedef uint4 StampVector;
 #else
 #define CUDARING_KERNEL(name, Args) \
-  static inline void name (const void *args, unsigned width, unsigned height) \
+  static inline void name (const void *args, unsigned width, unsigned first, unsigned end) \
   { \
     const Args copy = *(const Args *) args; \
-    for (unsigned y = 0; y < height; y++) \
+    for (unsigned y = first; y < end; y++) \
       name##_span (&copy, 0, width, y); \
   }
 #define CUDARING_IS_ALIGNED(address) 1

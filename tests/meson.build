@@ -1,11 +1,10 @@
 rig_deps = [
   cudaring_dep,
-  dependency('gio-2.0', include_type: 'system'),
   dependency('gstreamer-app-1.0', include_type: 'system'),
   dependency('gstreamer-check-1.0', include_type: 'system'),
 ]
 rig_dep = declare_dependency(
-  link_with: static_library('rig', 'rig.c', 'pictures.c', dependencies: rig_deps),
+  link_with: static_library('rig', 'rig.c', 'filtering.c', 'pictures.c', 'reference.c', dependencies: rig_deps),
   include_directories: include_directories('.'),
   dependencies: rig_deps,
 )
@@ -23,6 +22,14 @@ suites = {
   'frames': ['check/frames.c'],
   'time': ['check/time.c'],
   'errors': ['check/errors.c'],
+  'formats': ['check/formats.c'],
+  'geometry': ['check/geometry.c'],
+  'operations': ['check/operations.c'],
+  'code': ['check/code.c'],
+  'tensors': ['check/tensors.c'],
+  'filter': ['check/filter.c'],
+  'cache': ['check/cache.c'],
+  'gpu-kernels': ['gpu/kernels.c'],
   'gpu-upstream': ['gpu/upstream.c', 'gpu/h264.c'],
   'gpu-memory': ['gpu/memory.c'],
 }

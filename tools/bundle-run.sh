@@ -18,7 +18,7 @@ gst-inspect-1.0 cudaring >/dev/null
 case $command in
   exec) exec "$@" ;;
   test) exec suites.sh "$here/bin" "$@" ;;
-  bench) exec bench-channels "$@" ;;
+  bench) exec bench.sh "$here/bin" "$@" ;;
   demo) exec cudaring-demo "$@" ;;
   *) echo "usage: run exec CMD... | test [SUITE...] | bench [CASE...] | demo [VIDEO]" >&2 && exit 2 ;;
 esac

@@ -8,13 +8,13 @@ limit_mb=45
 
 # What the tests, the benchmarks and the demo use
 plugins=(app compositor coreelements coretracers debug debugutilsbad isomp4 matroska nvcodec
-  playback rawparse typefindfunctions unixfd videoconvertscale videoparsersbad videorate
+  playback png rawparse typefindfunctions unixfd videoconvertscale videofilter videoparsersbad videorate
   videotestsrc vpx)
 
 rm -rf "$bundle"
 mkdir -p "$bundle"/{bin,lib,plugins}
 cp "$(type -P gst-launch-1.0)" "$(type -P gst-inspect-1.0)" "$root"/build/tools/cudaring-demo \
-  "$root"/build/tests/benchmarks/bench-channels "$bundle/bin"
+  "$root"/build/tests/benchmarks/bench-{channels,filter} "$bundle/bin"
 find "$root/build/tests" -maxdepth 1 -type f -name 'test-*' -exec cp -t "$bundle/bin" {} +
 
 originals=("$root/build/gst/elements/libgstcudaring.so")
@@ -30,7 +30,7 @@ ldd "${originals[@]}" "$root"/build/tests/test-ring "$root"/build/tests/benchmar
   xargs -d '\n' -n 1 cp -L -t "$bundle/lib"
 strip --strip-unneeded "$bundle"/{bin,lib,plugins}/*
 
-cp "$root/tools/suites.sh" "$bundle/bin"
+cp "$root"/tools/{suites,bench}.sh "$root/tests/benchmarks/peers.py" "$bundle/bin"
 cp "$root/tools/bundle-run.sh" "$bundle/run"
 for command in exec test bench demo; do ln -s run "$bundle/$command"; done
 

@@ -2,6 +2,7 @@
 #include "cudaring/chunk.h"
 
 #include "device/layout.h"
+#include "device/tensor.h"
 
 #include "cudaring/debug.h"
 
@@ -41,8 +42,13 @@ cudaring_loan_from_memory (GstMemory *memory)
 static gpointer
 allocator_map (GstMemory *memory, gsize size, GstMapFlags flags)
 {
-  if (flags & GST_MAP_CUDA)
-    g_atomic_int_set (&cudaring_loan_from_memory (memory)->used_on_gpu, TRUE);
+  if (flags & GST_MAP_CUDA) {
+    CudaRingLoan *loan = cudaring_loan_from_memory (memory);
+
+    g_atomic_int_set (&loan->used_on_gpu, TRUE);
+    if (!(flags & GST_MAP_WRITE))
+      g_atomic_int_set (&loan->read_on_gpu, TRUE);
+  }
   return ((GstCudaRingAllocator *) memory->allocator)->parent_map (memory, size, flags);
 }
 
@@ -204,7 +210,8 @@ cudaring_chunk_lend (CudaRingChunk *self, guint slot, const CudaRingView *view,
   GstBuffer *buffer = gst_buffer_new ();
   gst_buffer_append_memory (buffer, loan->memory);
   GST_BUFFER_FLAG_UNSET (buffer, GST_BUFFER_FLAG_TAG_MEMORY);
-  gst_buffer_add_video_meta_full (buffer, GST_VIDEO_FRAME_FLAG_NONE, GST_VIDEO_INFO_FORMAT (layout),
+  if (!cudaring_layout_is_tensor (layout))
+ gst_buffer_add_video_meta_full (buffer, GST_VIDEO_FRAME_FLAG_NONE, GST_VIDEO_INFO_FORMAT (layout),
       layout->width, layout->height, GST_VIDEO_INFO_N_PLANES (layout), (gsize *) layout->offset,
       (gint *) layout->stride);
   return buffer;

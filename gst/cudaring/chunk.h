@@ -36,6 +36,7 @@ struct CudaRingLoan {
   gpointer user_data;
   gboolean used_on_gpu; /* this memory's GPU address has been given out, in this loan or an earlier
                            one */
+  gboolean read_on_gpu; /* it has been mapped there only to be read; atomic */
   CudaRingView view;
 
   /*< private >*/
@@ -50,7 +51,7 @@ void cudaring_chunk_unref (CudaRingChunk *chunk);
 /* The chunk among @chunks that has @slot of @ring, or NULL */
 CudaRingChunk *cudaring_chunk_find (GPtrArray *chunks, guint32 ring, guint slot);
 
-/* A buffer with the slot's memory and a GstVideoMeta */
+/* A buffer with the slot's memory and, for video, a GstVideoMeta */
 GstBuffer *cudaring_chunk_lend (CudaRingChunk *chunk, guint slot, const CudaRingView *view,
     CudaRingReturnFunc returned, gpointer user_data);
 

@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 #include "cudaring/metas.h"
 
+#include "cudaring/gstcudaringmapmeta.h"
+
 #include <gst/base/gstbytereader.h>
 #include <gst/video/video.h>
 #include <string.h>
@@ -119,6 +121,7 @@ read_serialized (GstBuffer *buffer, GstByteReader *reader)
   /* GStreamer finds a meta by name only once something has registered it. */
   gst_reference_timestamp_meta_get_info ();
   gst_video_caption_meta_get_info ();
+  gst_cuda_ring_map_meta_get_info ();
   gst_meta_deserialize (buffer, gst_byte_reader_peek_data_unchecked (reader), size, &consumed);
   return consumed > 0 && gst_byte_reader_skip (reader, consumed);
 }

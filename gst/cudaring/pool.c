@@ -3,6 +3,8 @@
 
 #include "cudaring/report.h"
 #include "device/layout.h"
+#include "device/tensor.h"
+#include "ring/error.h"
 
 typedef struct {
   CudaRingStore *store;
@@ -63,8 +65,8 @@ choose_layout (GstBufferPool *pool, GstStructure *config, GstVideoInfo *layout)
 {
   GstVideoAlignment alignment;
 
-  if (!is_cuda (pool) &&
-      !gst_buffer_pool_config_has_option (config, GST_BUFFER_POOL_OPTION_VIDEO_META))
+  if (cudaring_layout_is_tensor (layout) || (!is_cuda (pool) &&
+      !gst_buffer_pool_config_has_option (config, GST_BUFFER_POOL_OPTION_VIDEO_META)))
     return TRUE;
 
   if (!is_cuda (pool) &&
@@ -88,7 +90,7 @@ pool_set_config (GstBufferPool *pool, GstStructure *config)
   guint min, max;
 
   if (!gst_buffer_pool_config_get_params (config, &caps, NULL, &min, &max) || !caps ||
-      !gst_video_info_from_caps (&layout, caps) || !choose_layout (pool, config, &layout) ||
+      !cudaring_layout_from_caps (&layout, caps) || !choose_layout (pool, config, &layout) ||
       layout.size > G_MAXUINT)
     return FALSE;
 
@@ -204,5 +206,60 @@ cudaring_pool_offer (GstQuery *query, GstCaps *caps, CudaRingStore *store,
     gst_query_set_nth_allocation_pool (query, 0, pool, state->format.layout.size, 0, 0);
   else
     gst_query_add_allocation_pool (query, pool, state->format.layout.size, 0, 0);
+  return TRUE;
+}
+
+static GstBufferPool *
+get_first_pool (GstQuery *query)
+{
+  GstBufferPool *pool = NULL;
+
+  if (gst_query_get_n_allocation_pools (query) > 0)
+    gst_query_parse_nth_allocation_pool (query, 0, &pool, NULL, NULL, NULL);
+  return pool;
+}
+
+GstCudaStream *
+cudaring_query_get_stream (GstQuery *query)
+{
+  g_autoptr (GstBufferPool) pool = get_first_pool (query);
+
+  if (!pool)
+    return NULL;
+
+  g_autoptr (GstStructure) config = gst_buffer_pool_get_config (pool);
+  return gst_buffer_pool_config_get_cuda_stream (config);
+}
+
+gboolean
+cudaring_pool_decide (GstQuery *query, const CudaRingSlotFormat *format, GstElement *owner, GError **error)
+{
+  g_autoptr (GstBufferPool) pool = get_first_pool (query);
+  guint size, min, max;
+  GstCaps *caps;
+
+  gst_query_parse_allocation (query, &caps, NULL);
+  if (!pool || (format->as_cuda && !(GST_IS_CUDA_BUFFER_POOL (pool) && GST_CUDA_BUFFER_POOL (pool)->context == format->device->context))) {
+    g_autoptr (CudaRingStore) store = cudaring_store_new ();
+
+    if (!cudaring_pool_offer (query, caps, store, format, owner))
+      return cudaring_fail (error, CUDARING_ERROR_INVALID,
+          "Frames of %dx%d are too large. Choose a size of under 4 GiB.", format->layout.width, format->layout.height);
+    gst_clear_object (&pool);
+    pool = get_first_pool (query);
+  }
+
+  GstStructure *config = gst_buffer_pool_get_config (pool);
+  GstCudaStream *stream = gst_buffer_pool_config_get_cuda_stream (config);
+  gst_query_parse_nth_allocation_pool (query, 0, NULL, &size, &min, &max);
+  size = MAX (size, format->layout.size);
+  gst_buffer_pool_config_set_params (config, caps, size, min, max);
+  if (format->as_cuda || gst_query_find_allocation_meta (query, GST_VIDEO_META_API_TYPE, NULL))
+    gst_buffer_pool_config_add_option (config, GST_BUFFER_POOL_OPTION_VIDEO_META);
+  if (format->as_cuda && !stream)
+    gst_buffer_pool_config_set_cuda_stream (config, format->stream);
+  gst_clear_cuda_stream (&stream);
+  gst_buffer_pool_set_config (pool, config);
+  gst_query_set_nth_allocation_pool (query, 0, pool, size, min, max);
   return TRUE;
 }

@@ -2,6 +2,7 @@
 #include "cudaring/record.h"
 
 #include "device/layout.h"
+#include "device/tensor.h"
 #include "ring/error.h"
 #include "ring/shared.h"
 
@@ -104,12 +105,12 @@ cudaring_stream_set_caps (CudaRingStream *self, const GstCaps *caps, GError **er
 {
   GstVideoInfo info;
 
-  if (!gst_caps_is_fixed (caps) || !gst_video_info_from_caps (&info, caps) ||
+  if (!gst_caps_is_fixed (caps) || !cudaring_layout_from_caps (&info, caps) ||
       GST_VIDEO_INFO_N_PLANES (&info) == 0 || info.width < 1 || info.height < 1) {
     g_autofree gchar *text = gst_caps_to_string (caps);
 
     return cudaring_fail (error, CUDARING_ERROR_INVALID,
-        "These caps do not describe a raw video frame of under 4 GiB: %s", text);
+        "These caps do not describe a raw video frame of under 4 GiB, or a tensor of under 2 GiB: %s", text);
   }
 
   g_autoptr (GstCaps) plain =

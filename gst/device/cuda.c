@@ -1,14 +1,12 @@
 /* SPDX-License-Identifier: MIT */
 /* The CUDA device. */
+#include "device/compilers.h"
 #include "device/device-private.h"
 #include "device/driver.h"
 
 #include "ring/error.h"
 
 #include <string.h>
-
-#define BLOCK_WIDTH 64
-#define BLOCK_HEIGHT 4
 
 /* Makes a context current until the end of the scope. If that fails, so does the next call. */
 #define IN_CONTEXT(context) \
@@ -236,18 +234,45 @@ cuda_copy (CudaRingDevice *device, GstCudaStream *stream, const CudaRingPiece *p
   return TRUE;
 }
 
+static GBytes *
+get_code (CudaRingDevice *device, const CudaRingKernelSource *source, GError **error)
+{
+  int major, minor;
+
+  if (source->binary)
+    return g_bytes_ref (source->binary);
+  if (!CUDARING_CU (error, cuDeviceGetAttribute, &major, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, device->id) ||
+      !CUDARING_CU (error, cuDeviceGetAttribute, &minor, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, device->id))
+    return NULL;
+  return cudaring_nvrtc_compile (source, 10 * major + minor, error);
+}
+
+/* Launching a function with other parameters would read past the arguments. */
 static gboolean
-cuda_compile (CudaRingKernel *kernel, GError **error)
+takes_args (CUfunction function, gsize args_size)
+{
+  size_t offset, size;
+
+  return !args_size || !cudaring_driver.get_parameter ||
+      (cudaring_driver.get_parameter (function, 0, &offset, &size) == CUDA_SUCCESS && size == args_size &&
+          cudaring_driver.get_parameter (function, 1, &offset, &size) != CUDA_SUCCESS);
+}
+
+static gboolean
+cuda_compile (CudaRingKernel *kernel, const CudaRingKernelSource *source, GError **error)
 {
   IN_CONTEXT (kernel->device->context);
-  g_autoptr (GBytes) code = cudaring_nvrtc_compile (
-      kernel->source->name, kernel->source->source, kernel->device->id, error);
+  g_autoptr (GBytes) code = get_code (kernel->device, source, error);
+  CUmodule module;
 
-  return code &&
-      CUDARING_CU (
-          error, cuModuleLoadData, (CUmodule *) &kernel->module, g_bytes_get_data (code, NULL)) &&
-      CUDARING_CU (error, cuModuleGetFunction, (CUfunction *) &kernel->function, kernel->module,
-          kernel->source->name);
+  if (!code || !CUDARING_CU (error, cuModuleLoadData, &module, g_bytes_get_data (code, NULL)))
+    return FALSE;
+  kernel->module = module;
+  if (cudaring_driver.cuModuleGetFunction ((CUfunction *) &kernel->function, module, source->name) == CUDA_SUCCESS &&
+      takes_args (kernel->function, source->args_size))
+    return TRUE;
+  return cudaring_fail (error, CUDARING_ERROR_INVALID,
+      "There is no function `extern \"C\" __global__ void %s (CudaRingFrames)`.", source->name);
 }
 
 static gboolean
@@ -255,11 +280,12 @@ cuda_launch (CudaRingKernel *kernel, GstCudaStream *stream, gconstpointer args, 
     guint height, GError **error)
 {
   IN_CONTEXT (kernel->device->context);
-  void *parameters[] = { (void *) args, &width, &height };
+  void *parameters[] = { (void *) args, &width, &height }; /* a kernel need not take them all */
+  const guint *block = kernel->block;
 
-  return CUDARING_CU (error, cuLaunchKernel, kernel->function,
-      (width + BLOCK_WIDTH - 1) / BLOCK_WIDTH, (height + BLOCK_HEIGHT - 1) / BLOCK_HEIGHT, 1,
-      BLOCK_WIDTH, BLOCK_HEIGHT, 1, 0, gst_cuda_stream_get_handle (stream), parameters, NULL);
+  return CUDARING_CU (error, cuLaunchKernel, kernel->function, (width + block[0] - 1) / block[0],
+      (height + block[1] - 1) / block[1], 1, block[0], block[1], 1, 0,
+      gst_cuda_stream_get_handle (stream), parameters, NULL);
 }
 
 static void

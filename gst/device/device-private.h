@@ -27,7 +27,7 @@ struct CudaRingDeviceOps {
       CudaRingDevice *device, gpointer event, gboolean blocking, GError **error);
   void (*free_event) (CudaRingDevice *device, gpointer event);
 
-  gboolean (*compile) (CudaRingKernel *kernel, GError **error);
+  gboolean (*compile) (CudaRingKernel *kernel, const CudaRingKernelSource *source, GError **error);
   gboolean (*launch) (CudaRingKernel *kernel, GstCudaStream *stream, gconstpointer args,
       guint width, guint height, GError **error);
   void (*unload) (CudaRingKernel *kernel);

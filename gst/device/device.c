@@ -152,8 +152,10 @@ cudaring_kernel_new (CudaRingDevice *device, const CudaRingKernelSource *source,
   CudaRingKernel *self = g_new0 (CudaRingKernel, 1);
 
   self->device = cudaring_device_ref (device);
-  self->source = source;
-  if (device->ops->compile && !device->ops->compile (self, error))
+  self->block[0] = source->block[0];
+  self->block[1] = source->block[1];
+  self->fd = -1;
+  if (!device->ops->compile (self, source, error))
     g_clear_pointer (&self, cudaring_kernel_free);
   return self;
 }
@@ -170,6 +172,7 @@ cudaring_kernel_free (CudaRingKernel *self)
 {
   if (self->module)
     self->device->ops->unload (self);
+  cudaring_close (&self->fd);
   cudaring_device_unref (self->device);
   g_free (self);
 }

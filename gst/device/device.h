@@ -45,17 +45,27 @@ typedef struct {
   gsize width, rows;
 } CudaRingPiece;
 
-/* Pixel code from kernels/: one text, which is also compiled into @host_function. */
+/* Runs rows @first to @end of a grid. */
+typedef void (*CudaRingHostFunction) (
+    const void *args, unsigned width, unsigned first, unsigned end);
+
+/* Pixel code: one text for both devices */
 typedef struct {
-  const gchar *name;
-  const gchar *source;
-  void (*host_function) (const void *args, unsigned width, unsigned height);
+  const gchar *name; /* of the function */
+  const gchar *text;
+  guint block[2]; /* threads, on CUDA */
+
+  CudaRingHostFunction host_function; /* if the text is already compiled for the host */
+  GBytes *binary;                     /* PTX, a cubin or a fatbin, in place of the text */
+  const gchar *folder;                /* for #include */
+  gsize args_size;                    /* if set, what the function's one parameter must take */
 } CudaRingKernelSource;
 
 typedef struct {
   CudaRingDevice *device;
-  const CudaRingKernelSource *source;
+  guint block[2];
   gpointer module, function;
+  int fd;
 } CudaRingKernel;
 
 const gchar *cudaring_memory_name (CudaRingMemory memory);
@@ -88,6 +98,7 @@ gboolean cudaring_block_pin (CudaRingBlock *block, CudaRingDevice *device, GErro
 CudaRingBlock *cudaring_block_ref (CudaRingBlock *block);
 void cudaring_block_unref (CudaRingBlock *block);
 
+/* Fails with CUDARING_ERROR_INVALID if the source is at fault. */
 CudaRingKernel *cudaring_kernel_new (
     CudaRingDevice *device, const CudaRingKernelSource *source, GError **error);
 /* Runs the kernel once for each of @width x @height cells. */

@@ -42,6 +42,7 @@ find_functions (GModule *module, GError **error)
           "The NVIDIA driver lacks %s. Install version 470 or later.", entries[i].name);
   }
   g_module_symbol (module, "cuCtxRecordEvent", (gpointer *) &cudaring_driver.record_context);
+  g_module_symbol (module, "cuFuncGetParamInfo", (gpointer *) &cudaring_driver.get_parameter);
   return TRUE;
 }
 

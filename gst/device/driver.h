@@ -26,6 +26,8 @@
 typedef struct {
   CUDARING_DRIVER_FUNCTIONS (CUDARING_DECLARE_FUNCTION)
   CUresult (*record_context) (CUcontext context, CUevent event); /* NULL before CUDA 12.5 */
+  /* NULL before CUDA 12.4 */
+  CUresult (*get_parameter) (CUfunction function, size_t index, size_t *offset, size_t *size);
 } CudaRingDriver;
 
 /* Filled in once cudaring_driver_load() has succeeded. */
@@ -44,6 +46,3 @@ gint cudaring_driver_find_gpu (const guint8 *uuid);
 
 /* The process's one wrapper of a GPU's primary context, which PyTorch and CuPy use too. */
 GstCudaContext *cudaring_driver_get_primary_context (gint id, GError **error);
-
-/* Compiles @source for GPU @id with NVRTC, which is also opened at run time. */
-GBytes *cudaring_nvrtc_compile (const gchar *name, const gchar *source, gint id, GError **error);

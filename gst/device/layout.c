@@ -111,6 +111,12 @@ cudaring_format_is_for_cuda (GstVideoFormat format)
   return g_strv_contains ((const gchar *const *) names, gst_video_format_to_string (format));
 }
 
+gboolean
+cudaring_format_is_only_ours (GstVideoFormat format)
+{
+  return format == GST_VIDEO_FORMAT_GRAY8 || format == GST_VIDEO_FORMAT_GRAY16_LE;
+}
+
 void
 cudaring_layout_make_pitched (GstVideoInfo *layout)
 {

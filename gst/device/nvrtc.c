@@ -1,42 +1,93 @@
 /* SPDX-License-Identifier: MIT */
 /* CUDA source to machine code. */
+#include "device/cache.h"
+#include "device/compilers.h"
 #include "device/driver.h"
-
 #include "ring/error.h"
 
+#include <dlfcn.h>
+#include <glib/gstdio.h>
 #include <gmodule.h>
 #include <nvrtc.h>
+
+#define DEFAULT_TOOLKIT "/usr/local/cuda"
 
 /* clang-format off */
 #define FUNCTIONS(F) \
   F (nvrtcCreateProgram) F (nvrtcCompileProgram) F (nvrtcDestroyProgram) F (nvrtcGetErrorString) \
-  F (nvrtcGetProgramLogSize) F (nvrtcGetProgramLog) F (nvrtcGetCUBINSize) F (nvrtcGetCUBIN)
+  F (nvrtcGetProgramLogSize) F (nvrtcGetProgramLog) F (nvrtcGetCUBINSize) F (nvrtcGetCUBIN) \
+  F (nvrtcVersion)
 /* clang-format on */
 
 static struct {
   FUNCTIONS (CUDARING_DECLARE_FUNCTION)
 } nvrtc;
 
+/* The variable that GStreamer's own CUDA elements obey */
+static const gchar *
+chosen_name (void)
+{
+  return g_getenv ("GST_CUDA_NVRTC_LIBNAME");
+}
+
+/* A text that tells this build of NVRTC from others, or NULL */
 static gpointer
 load_once (gpointer unused)
 {
   /* Run-time packages, such as those that PyTorch brings, have only the versioned name. */
   static const gchar *const names[] = { "libnvrtc.so", "libnvrtc.so.13", "libnvrtc.so.12",
-    "/usr/local/cuda/lib64/libnvrtc.so" };
+    DEFAULT_TOOLKIT "/lib64/libnvrtc.so" };
   GModule *module = NULL;
+  GStatBuf status = { 0 };
+  int major, minor;
+  Dl_info library;
 
   for (guint i = 0; i < G_N_ELEMENTS (names) && !module; i++)
-    module = g_module_open (names[i], G_MODULE_BIND_LAZY | G_MODULE_BIND_LOCAL);
+    module = g_module_open (chosen_name () ? chosen_name () : names[i], G_MODULE_BIND_LAZY | G_MODULE_BIND_LOCAL);
 #define FIND(name) &&g_module_symbol (module, #name, (gpointer *) &nvrtc.name)
-  return module FUNCTIONS (FIND) ? module : NULL;
+  if (!(module FUNCTIONS (FIND)))
+    return NULL;
 #undef FIND
+
+  /* The version leaves out the patch level. */
+  nvrtc.nvrtcVersion (&major, &minor);
+  if (dladdr (nvrtc.nvrtcVersion, &library))
+    g_stat (library.dli_fname, &status);
+  return g_strdup_printf ("NVRTC %d.%d of %" G_GINT64_FORMAT " bytes", major, minor, (gint64) status.st_size);
+}
+
+static gpointer
+load (gpointer unused)
+{
+  static GOnce once = G_ONCE_INIT;
+
+  return g_once (&once, load_once, NULL);
+}
+
+void
+cudaring_nvrtc_prepare (void)
+{
+  load (NULL);
+}
+
+/* With places written "file:line:", as the host's compiler and editors have them */
+static gchar *
+get_log (nvrtcProgram program)
+{
+  g_autoptr (GRegex) place = g_regex_new ("^(.*)\\((\\d+)\\): ", G_REGEX_MULTILINE, 0, NULL);
+  size_t size = 0;
+
+  nvrtc.nvrtcGetProgramLogSize (program, &size);
+  g_autofree gchar *log = g_malloc0 (size + 1);
+  nvrtc.nvrtcGetProgramLog (program, log);
+  g_autofree gchar *valid = g_utf8_make_valid (log, -1);
+  return g_regex_replace (place, valid, -1, 0, "\\1:\\2: ", 0, NULL);
 }
 
 static GBytes *
-build (nvrtcProgram program, const gchar *name, const gchar *architecture, GError **error)
+build (nvrtcProgram program, const gchar *const *options, GError **error)
 {
-  const char *options[] = { architecture, "--device-as-default-execution-space" };
-  nvrtcResult result = nvrtc.nvrtcCompileProgram (program, G_N_ELEMENTS (options), options);
+  nvrtcResult result = nvrtc.nvrtcCompileProgram (program, (int) g_strv_length ((gchar **) options), options);
   size_t size = 0;
 
   if (result == NVRTC_SUCCESS)
@@ -49,64 +100,45 @@ build (nvrtcProgram program, const gchar *name, const gchar *architecture, GErro
       return g_bytes_new_take (g_steal_pointer (&code), size);
   }
 
-  nvrtc.nvrtcGetProgramLogSize (program, &size);
-  g_autofree gchar *log = g_malloc0 (size + 1);
-  nvrtc.nvrtcGetProgramLog (program, log);
-  cudaring_fail (error, CUDARING_ERROR_FAILED, "Could not compile %s (%s): %s", name,
-      nvrtc.nvrtcGetErrorString (result), log);
+  g_autofree gchar *log = get_log (program);
+  if (result == NVRTC_ERROR_COMPILATION)
+    cudaring_fail (error, CUDARING_ERROR_INVALID, "The code does not compile:\n%.4000s", log);
+  else
+    cudaring_fail (error, CUDARING_ERROR_FAILED, "NVRTC failed (%s): %s", nvrtc.nvrtcGetErrorString (result), log);
   return NULL;
 }
 
 static GBytes *
-compile (const gchar *name, const gchar *source, gint id, GError **error)
+compile (const CudaRingKernelSource *source, const gchar *const *options, GError **error)
 {
-  static GOnce once = G_ONCE_INIT;
   nvrtcProgram program;
-  int major, minor;
+  nvrtcResult result = nvrtc.nvrtcCreateProgram (&program, source->text, "kernel", 0, NULL, NULL);
 
-  if (!g_once (&once, load_once, NULL)) {
-    cudaring_fail (error, CUDARING_ERROR_NOT_FOUND,
-        "libnvrtc.so could not be loaded. Install the CUDA Toolkit, and add its lib64 folder to "
-        "LD_LIBRARY_PATH.");
-    return NULL;
-  }
-  if (!CUDARING_CU (
-          error, cuDeviceGetAttribute, &major, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, id) ||
-      !CUDARING_CU (
-          error, cuDeviceGetAttribute, &minor, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, id))
-    return NULL;
-
-  nvrtcResult result = nvrtc.nvrtcCreateProgram (&program, source, name, 0, NULL, NULL);
   if (result != NVRTC_SUCCESS) {
-    cudaring_fail (
-        error, CUDARING_ERROR_FAILED, "NVRTC failed: %s.", nvrtc.nvrtcGetErrorString (result));
+    cudaring_fail (error, CUDARING_ERROR_FAILED, "NVRTC failed: %s.", nvrtc.nvrtcGetErrorString (result));
     return NULL;
   }
 
-  g_autofree gchar *architecture = g_strdup_printf ("--gpu-architecture=sm_%d%d", major, minor);
-  GBytes *code = build (program, name, architecture, error);
+  GBytes *code = build (program, options, error);
   nvrtc.nvrtcDestroyProgram (&program);
   return code;
 }
 
 GBytes *
-cudaring_nvrtc_compile (const gchar *name, const gchar *source, gint id, GError **error)
+cudaring_nvrtc_compile (const CudaRingKernelSource *source, guint architecture, GError **error)
 {
-  /* Compiling takes a tenth of a second, which a restarted pipeline should not pay again. */
-  static GHashTable *cache;
-  static GMutex lock;
-  g_autoptr (GMutexLocker) locker = g_mutex_locker_new (&lock);
-  g_autofree gchar *key = g_strdup_printf ("%d %s", id, source);
+  const gchar *compiler = load (NULL), *toolkit = g_getenv ("CUDA_PATH");
 
-  if (!cache)
-    cache = g_hash_table_new (g_str_hash, g_str_equal);
-
-  GBytes *code = g_hash_table_lookup (cache, key);
-  if (!code) {
-    code = compile (name, source, id, error);
-    if (!code)
-      return NULL;
-    g_hash_table_insert (cache, g_steal_pointer (&key), code);
+  if (!compiler) {
+    cudaring_fail (error, CUDARING_ERROR_NOT_FOUND,
+        "%s could not be loaded. Install the CUDA Toolkit, and add its lib64 folder to LD_LIBRARY_PATH.",
+        chosen_name () ? chosen_name () : "libnvrtc.so");
+    return NULL;
   }
-  return g_bytes_ref (code);
+
+  g_autofree gchar *target = g_strdup_printf ("--gpu-architecture=sm_%u", architecture);
+  g_autofree gchar *own = source->folder ? g_strconcat ("--include-path=", source->folder, NULL) : NULL;
+  g_autofree gchar *headers = g_strconcat ("--include-path=", toolkit ? toolkit : DEFAULT_TOOLKIT, "/include", NULL);
+  const gchar *options[] = { target, "--device-as-default-execution-space", "--std=c++17", "--disable-warnings", own, headers, NULL };
+  return cudaring_cache_compile (compiler, compile, source, options, error);
 }

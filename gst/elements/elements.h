@@ -3,6 +3,7 @@
 #pragma once
 
 #include "device/layout.h"
+#include "device/tensor.h"
 
 #include <gst/cuda/gstcuda.h>
 
@@ -12,6 +13,10 @@
 #define CUDARING_CAPS \
   GST_VIDEO_CAPS_MAKE_WITH_FEATURES (GST_CAPS_FEATURE_MEMORY_CUDA_MEMORY, CUDARING_CUDA_FORMATS) \
   "; " GST_VIDEO_CAPS_MAKE (GST_VIDEO_FORMATS_ALL)
+
+#define CUDARING_GRAY_CAPS \
+  GST_VIDEO_CAPS_MAKE_WITH_FEATURES (GST_CAPS_FEATURE_MEMORY_CUDA_MEMORY, "{ " CUDARING_GRAY_FORMATS " }")
+#define CUDARING_CHANNEL_CAPS CUDARING_CAPS "; " CUDARING_GRAY_CAPS "; " CUDARING_TENSOR_CAPS
 
 #define CUDARING_PARAM_READY (G_PARAM_READWRITE | G_PARAM_STATIC_STRINGS | GST_PARAM_MUTABLE_READY)
 #define CUDARING_PARAM_PLAYING \
@@ -25,6 +30,7 @@ GParamSpec *cudaring_param_stats (void);
 /* @type starts as 0, and @values must be static. */
 GType cudaring_register_enum (gsize *type, const gchar *name, const GEnumValue *values);
 
+GST_ELEMENT_REGISTER_DECLARE (cudaringfilter);
 GST_ELEMENT_REGISTER_DECLARE (cudaringsink);
 GST_ELEMENT_REGISTER_DECLARE (cudaringsrc);
 GST_ELEMENT_REGISTER_DECLARE (cudaringtestsrc);

@@ -15,6 +15,7 @@
  * ```
  */
 #include "cudaring/output.h"
+#include "cudaring/pool.h"
 #include "cudaring/report.h"
 #include "cudaring/timeline.h"
 #include "elements/elements.h"
@@ -50,7 +51,7 @@ enum {
 };
 
 static GstStaticPadTemplate src_template =
-    GST_STATIC_PAD_TEMPLATE ("src", GST_PAD_SRC, GST_PAD_ALWAYS, GST_STATIC_CAPS (CUDARING_CAPS));
+    GST_STATIC_PAD_TEMPLATE ("src", GST_PAD_SRC, GST_PAD_ALWAYS, GST_STATIC_CAPS (CUDARING_CHANNEL_CAPS));
 
 G_DECLARE_FINAL_TYPE (GstCudaRingSrc, gst_cuda_ring_src, GST, CUDA_RING_SRC, GstPushSrc)
 
@@ -125,7 +126,7 @@ choose_caps (GstCudaRingSrc *self, const CudaRingFrame *frame, GError **error)
   GstPad *pad = GST_BASE_SRC_PAD (self);
 
   for (guint i = 0; i < 2; i++, on_gpu = !on_gpu) {
-    if (on_gpu && !cudaring_format_is_for_cuda (GST_VIDEO_INFO_FORMAT (&frame->layout)))
+    if (on_gpu && !cudaring_format_is_for_cuda (GST_VIDEO_INFO_FORMAT (&frame->layout)) && !cudaring_format_is_only_ours (GST_VIDEO_INFO_FORMAT (&frame->layout)))
       continue;
 
     g_autoptr (GstCaps) caps = gst_caps_copy (frame->stream->caps);
@@ -146,23 +147,9 @@ choose_caps (GstCudaRingSrc *self, const CudaRingFrame *frame, GError **error)
                    *wants = gst_caps_to_string (wanted);
   cudaring_fail (error, CUDARING_ERROR_INVALID,
       "The channel carries %s, but downstream takes only %.400s. A reader does not convert: add "
-      "cudaconvertscale, videoconvertscale or videorate after it.",
+      "cudaringfilter or videorate after it.",
       has, wants);
   return NULL;
-}
-
-static GstCudaStream *
-get_downstream_stream (GstQuery *query)
-{
-  g_autoptr (GstBufferPool) pool = NULL;
-
-  if (gst_query_get_n_allocation_pools (query) > 0)
-    gst_query_parse_nth_allocation_pool (query, 0, &pool, NULL, NULL, NULL);
-  if (!pool)
-    return NULL;
-
-  g_autoptr (GstStructure) config = gst_buffer_pool_get_config (pool);
-  return gst_buffer_pool_config_get_cuda_stream (config);
 }
 
 static GstFlowReturn
@@ -188,7 +175,7 @@ negotiate (GstCudaRingSrc *self, const CudaRingFrame *frame, GError **error)
   self->own_query = query;
   gst_pad_peer_query (pad, query);
   self->own_query = NULL;
-  GstCudaStream *stream = gpu ? get_downstream_stream (query) : NULL;
+  GstCudaStream *stream = gpu ? cudaring_query_get_stream (query) : NULL;
   gboolean ok = cudaring_output_configure (&self->output, frame, gpu, stream,
       gst_query_find_allocation_meta (query, GST_VIDEO_META_API_TYPE, NULL), error);
   gst_clear_cuda_stream (&stream);

@@ -17,7 +17,6 @@
 #include "elements/elements.h"
 #include "elements/gpu.h"
 #include "elements/stamper.h"
-#include "ring/error.h"
 #include "ring/wait.h"
 
 #include <gst/base/gstpushsrc.h>
@@ -141,60 +140,20 @@ gst_cuda_ring_test_src_set_caps (GstBaseSrc *src, GstCaps *caps)
   return gst_video_info_from_caps (&self->info, caps);
 }
 
-/* Downstream's pool, or else one of our own, in first place. With @format, the device it is on. */
-static GstBufferPool *
-choose_pool (
-    GstCudaRingTestSrc *self, GstQuery *query, GstCaps *caps, const CudaRingSlotFormat *format)
-{
-  g_autoptr (CudaRingStore) store = cudaring_store_new ();
-  GstBufferPool *pool = NULL;
-
-  if (gst_query_get_n_allocation_pools (query) > 0)
-    gst_query_parse_nth_allocation_pool (query, 0, &pool, NULL, NULL, NULL);
-  if (pool &&
-      (!format->as_cuda ||
-          (GST_IS_CUDA_BUFFER_POOL (pool) &&
-              GST_CUDA_BUFFER_POOL (pool)->context == format->device->context)))
-    return pool;
-
-  gst_clear_object (&pool);
-  if (cudaring_pool_offer (query, caps, store, format, GST_ELEMENT (self)))
-    gst_query_parse_nth_allocation_pool (query, 0, &pool, NULL, NULL, NULL);
-  return pool;
-}
-
 static gboolean
 set_up_pool (GstCudaRingTestSrc *self, GstQuery *query, CudaRingSlotFormat *format, GError **error)
 {
   GstCaps *caps;
-  guint size, min, max;
 
   gst_query_parse_allocation (query, &caps, NULL);
   format->as_cuda = cudaring_caps_are_cuda (caps);
   format->memory = format->as_cuda ? CUDARING_MEMORY_PRIVATE : CUDARING_MEMORY_HOST;
   format->device = format->as_cuda ? cudaring_gpu_open (&self->gpu, -1, "CUDAMemory caps", error)
                                    : cudaring_device_new_host ();
-  if (!format->device || !cudaring_device_new_stream (format->device, &format->stream, error))
+  format->layout = self->info;
+  if (!format->device || !cudaring_device_new_stream (format->device, &format->stream, error) ||
+      !cudaring_pool_decide (query, format, GST_ELEMENT (self), error))
     return FALSE;
-
-  g_autoptr (GstBufferPool) pool = choose_pool (self, query, caps, format);
-  if (!pool)
-    return cudaring_fail (error, CUDARING_ERROR_INVALID,
-        "Frames of %dx%d are too large. Choose a size of under 4 GiB.", self->info.width,
-        self->info.height);
-
-  GstStructure *config = gst_buffer_pool_get_config (pool);
-  GstCudaStream *stream = gst_buffer_pool_config_get_cuda_stream (config);
-  gst_query_parse_nth_allocation_pool (query, 0, NULL, &size, &min, &max);
-  gst_buffer_pool_config_set_params (config, caps, MAX (size, self->info.size), min, max);
-  if (format->as_cuda || gst_query_find_allocation_meta (query, GST_VIDEO_META_API_TYPE, NULL))
-    gst_buffer_pool_config_add_option (config, GST_BUFFER_POOL_OPTION_VIDEO_META);
-  if (format->as_cuda && !stream)
-    gst_buffer_pool_config_set_cuda_stream (config, format->stream);
-  gst_clear_cuda_stream (&stream);
-  gst_buffer_pool_set_config (pool, config);
-  gst_query_set_nth_allocation_pool (query, 0, pool, MAX (size, self->info.size), min, max);
-
   cudaring_stats_set_device (self->stats, GST_OBJECT (self), format->device, format->memory);
   return TRUE;
 }

@@ -1,16 +1,11 @@
 /* SPDX-License-Identifier: MIT */
 #include "elements/stamper.h"
 
-/* The text of the header that is compiled in above, for NVRTC */
-__asm__ (".pushsection .rodata\n"
-         "stamp_text: .incbin \"" SOURCE_ROOT "/kernels/stamp.h\"\n"
-         ".byte 0\n"
-         ".popsection");
-extern const gchar stamp_text[] __attribute__ ((visibility ("hidden")));
+#include "kernel/text.h"
 
 static const CudaRingKernelSource sources[] = {
-  [CUDARING_STAMP_FILL] = { "stamp_fill", stamp_text, stamp_fill },
-  [CUDARING_STAMP_CHECK] = { "stamp_check", stamp_text, stamp_check },
+  [CUDARING_STAMP_FILL] = { .name = "stamp_fill", .block = { 64, 4 }, .host_function = stamp_fill },
+  [CUDARING_STAMP_CHECK] = { .name = "stamp_check", .block = { 64, 4 }, .host_function = stamp_check },
 };
 
 void
@@ -29,8 +24,12 @@ cudaring_stamper_prepare (
     return FALSE;
   if (changed)
     g_clear_pointer (&self->kernel, cudaring_kernel_free);
-  if (!self->kernel)
-    self->kernel = cudaring_kernel_new (self->device, &sources[job], error);
+  if (!self->kernel) {
+    CudaRingKernelSource source = sources[job];
+
+    source.text = cudaring_text_get_builtin ("stamp.h");
+    self->kernel = cudaring_kernel_new (self->device, &source, error);
+  }
   return self->kernel != NULL;
 }
 

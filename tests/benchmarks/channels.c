@@ -3,21 +3,19 @@
  * Arguments name the cases to run; with none, all that this machine can. */
 #include "sides.h"
 
-#include "device/driver.h"
+#include "common.h"
 #include "ring/wait.h"
 
 #include <glib/gstdio.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <sys/mman.h>
-#include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #define LATENCY_RATE 200
 #define CAMERA_RATE 30
 
-#define CUDA "video/x-raw(memory:CUDAMemory)"
 #define HD ",width=1920,height=1080,framerate=30/1"
 #define IPC_SINK "cudaipcsink sync=false address=peer"
 #define IPC_SRC "cudaipcsrc io-mode=import address=peer"
@@ -84,29 +82,6 @@ static void
 rest (gdouble seconds)
 {
   g_usleep ((gulong) (seconds * G_USEC_PER_SEC));
-}
-
-/* TRUE in the child. This process never starts GStreamer or CUDA, so it may fork. */
-static gboolean
-fork_side (pid_t *process)
-{
-  *process = fork ();
-  if (*process != 0)
-    return FALSE;
-  prctl (PR_SET_PDEATHSIG, SIGKILL);
-  gst_init (NULL, NULL);
-  return TRUE;
-}
-
-static gboolean
-has_gpu (void)
-{
-  pid_t process;
-  int status;
-
-  if (fork_side (&process))
-    _exit (cudaring_driver_load (NULL) ? 0 : 1);
-  return waitpid (process, &status, 0) == process && status == 0;
 }
 
 static BenchMark
@@ -234,11 +209,11 @@ measure (const Case *test, const Pair *pair)
   Result result = { 0 };
 
   run.control->rate = LATENCY_RATE;
-  if (fork_side (&run.processes[0]))
+  if (bench_fork (&run.processes[0]))
     bench_write (run.control, test->caps, pair->writer);
   wait_for_frames (&run, 0);
   for (guint i = 0; i < test->n_readers; i++) {
-    if (!fork_side (&run.processes[1 + i]))
+    if (!bench_fork (&run.processes[1 + i]))
       continue;
     if (pair == &floor_pair)
       bench_read_floor (run.control, CUDA ",format=RGBA" HD, pair->reader);
@@ -297,33 +272,17 @@ run_case (const Case *test)
         peer.cpu[i], "ours <", test->cpu, ours.cpu[i] < test->cpu);
 }
 
-static gboolean
-names_are_known (char **names)
-{
-  for (; *names; names++) {
-    guint i = 0;
-
-    while (i < G_N_ELEMENTS (cases) && !g_str_equal (cases[i].name, *names))
-      i++;
-    if (i == G_N_ELEMENTS (cases)) {
-      g_printerr ("There is no case \"%s\". The cases are:", *names);
-      for (i = 0; i < G_N_ELEMENTS (cases); i++)
-        g_printerr (" %s", cases[i].name);
-      g_printerr ("\n");
-      return FALSE;
-    }
-  }
-  return TRUE;
-}
-
 int
 main (int argc, char **argv)
 {
-  if (!names_are_known (argv + 1))
-    return 2;
+  if (g_strcmp0 (argv[1], "--list") == 0) {
+    for (guint i = 0; i < G_N_ELEMENTS (cases); i++)
+      g_print ("%s\n", cases[i].name);
+    return 0;
+  }
 
   g_autofree gchar *folder = g_dir_make_tmp ("cudaring-bench-XXXXXX", NULL);
-  gboolean gpu = has_gpu ();
+  gboolean gpu = bench_has_gpu ();
   if (!folder || g_chdir (folder) != 0)
     return 1;
   g_setenv ("CUDARING_DIR", folder, TRUE);

@@ -1,3 +1,5 @@
-executable('bench-channels', 'channels.c', 'sides.c',
+executable('bench-channels', 'channels.c', 'common.c', 'sides.c',
   dependencies: [cudaring_dep, dependency('gstreamer-allocators-1.0', include_type: 'system')],
 )
+executable('bench-filter', 'filter.c', 'common.c', 'stopwatch.c', dependencies: cudaring_dep)
+fs.copyfile('peers.py')

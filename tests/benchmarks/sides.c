@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 #include "sides.h"
 
+#include "common.h"
 #include "ring/wait.h"
 
 #include <gst/allocators/allocators.h>
@@ -11,40 +12,6 @@
 #define MARK_INTERVAL (20 * CUDARING_MS)
 /* For a pool that we make ourselves: as many frames as our ring has with one reader */
 #define POOL_LIMIT 21
-
-static GstBusSyncReply
-die_on_error (GstBus *bus, GstMessage *message, gpointer unused)
-{
-  g_autoptr (GError) error = NULL;
-
-  if (GST_MESSAGE_TYPE (message) != GST_MESSAGE_ERROR) {
-    gst_message_unref (message);
-    return GST_BUS_DROP;
-  }
-  gst_message_parse_error (message, &error, NULL);
-  g_printerr ("%s: %s\n", GST_MESSAGE_SRC_NAME (message), error->message);
-  _exit (1);
-}
-
-static GstElement *
-make_pipeline (const gchar *description)
-{
-  g_autoptr (GError) error = NULL;
-  GstElement *pipeline = gst_parse_launch (description, &error);
-
-  if (error) {
-    g_printerr ("%s\n", error->message);
-    _exit (1);
-  }
-  if (!GST_IS_PIPELINE (pipeline)) {
-    GstElement *only = pipeline;
-
-    pipeline = gst_pipeline_new (NULL);
-    gst_bin_add (GST_BIN (pipeline), only);
-  }
-  gst_bus_set_sync_handler (GST_ELEMENT_BUS (pipeline), die_on_error, NULL, NULL);
-  return pipeline;
-}
 
 /* What unixfdsink sends without a copy. Its own allocator is a stub in some builds. */
 typedef GstFdAllocator MemfdAllocator;
@@ -174,7 +141,7 @@ on_floor_frame (GstPad *pad, GstPadProbeInfo *info, gpointer control)
 void
 bench_write (BenchControl *control, const gchar *caps_text, const gchar *elements)
 {
-  GstElement *pipeline = make_pipeline (elements);
+  GstElement *pipeline = bench_make_pipeline (elements);
   GstElement *floor = gst_bin_get_by_name (GST_BIN (pipeline), "floor");
   GstCaps *caps = gst_caps_from_string (caps_text);
   GstPad *pad = start_feeding (pipeline, caps);
@@ -232,7 +199,7 @@ make_reader (BenchControl *control, guint index, const gchar *elements)
 {
   g_autofree gchar *description =
       g_strconcat (elements, " ! fakesink name=end sync=false enable-last-sample=false", NULL);
-  GstElement *pipeline = make_pipeline (description);
+  GstElement *pipeline = bench_make_pipeline (description);
   GstElement *end = gst_bin_get_by_name (GST_BIN (pipeline), "end");
   static Counter counter;
 

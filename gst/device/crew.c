@@ -1,0 +1,79 @@
+/* SPDX-License-Identifier: MIT */
+#include "device/crew.h"
+
+#define MAX_THREADS 16
+#define N_SHARES 64
+/* Fewer would be done before another thread woke. */
+#define CELLS_A_HELPER 256
+
+/* Reference-counted, since a helper may start after the others have done it all. */
+typedef struct {
+  CudaRingHostFunction function;
+  gconstpointer args;
+  guint width, height, rows_a_share;
+  gint next_row; /* atomic */
+
+  GMutex lock;
+  GCond finished;
+  guint rows_done;
+} Work;
+
+static void
+take_shares (Work *work)
+{
+  for (guint first; (first = g_atomic_int_add (&work->next_row, work->rows_a_share)) < work->height;) {
+    guint end = MIN (first + work->rows_a_share, work->height);
+
+    work->function (work->args, work->width, first, end);
+    g_mutex_lock (&work->lock);
+    work->rows_done += end - first;
+    if (work->rows_done == work->height)
+      g_cond_signal (&work->finished);
+    g_mutex_unlock (&work->lock);
+  }
+}
+
+static void
+work_clear (gpointer data)
+{
+  Work *work = data;
+
+  g_mutex_clear (&work->lock);
+  g_cond_clear (&work->finished);
+}
+
+static void
+help (gpointer work, gpointer unused)
+{
+  take_shares (work);
+  g_atomic_rc_box_release_full (work, work_clear);
+}
+
+static gpointer
+create_pool (gpointer unused)
+{
+  return g_thread_pool_new (help, NULL, MIN ((gint) g_get_num_processors (), MAX_THREADS) - 1, TRUE, NULL);
+}
+
+void
+cudaring_crew_run (CudaRingHostFunction function, gconstpointer args, guint width, guint height)
+{
+  static GOnce once = G_ONCE_INIT;
+  GThreadPool *pool = g_once (&once, create_pool, NULL);
+  Work *work = g_atomic_rc_box_new (Work);
+
+  *work = (Work){ .function = function, .args = args, .width = width, .height = height,
+    .rows_a_share = MAX (height / N_SHARES, 1) };
+  g_mutex_init (&work->lock);
+  g_cond_init (&work->finished);
+  guint n_helpers = MIN (width * height / CELLS_A_HELPER, (guint) g_thread_pool_get_max_threads (pool));
+  for (guint i = 0; i < n_helpers; i++)
+    g_thread_pool_push (pool, g_atomic_rc_box_acquire (work), NULL);
+  take_shares (work);
+
+  g_mutex_lock (&work->lock);
+  while (work->rows_done < height)
+    g_cond_wait (&work->finished, &work->lock);
+  g_mutex_unlock (&work->lock);
+  g_atomic_rc_box_release_full (work, work_clear);
+}

@@ -1,0 +1,62 @@
+/* SPDX-License-Identifier: MIT */
+/* What is to be done to the pixels: built-in operations, and then the user's code. A chain is
+ * constant and reference-counted, and knows nothing of formats or devices. */
+#pragma once
+
+#include "kernel/cube.h"
+
+#define CUDARING_MAX_STAGES 64
+#define CUDARING_MAX_CODE (1 << 20)
+
+/* Statements that run for each pixel */
+typedef struct {
+  gchar *params; /* declarations of its parameters, which hold no values */
+  gchar *code;
+  guint samples; /* what its calls of sample() cost, in pixels read; 0 if there are none */
+  gboolean uses_previous;
+} CudaRingStage;
+
+/* The user's code */
+typedef struct {
+  gchar *name;    /* for messages: the path, or "code" */
+  gchar *text;    /* or */
+  GBytes *binary; /* for .ptx, .cubin and .fatbin */
+  gint64 read_at;
+} CudaRingCode;
+
+typedef struct {
+  GArray *stages;
+  gfloat values[CUDARING_MAX_PARAMS];
+  guint n_values;
+  GPtrArray *cubes;
+  gboolean uses_regions;
+
+  /* A whole __global__ function, which runs last, if @name is set */
+  struct {
+    gchar *name;
+    CudaRingCode code;
+    gchar *folder;     /* if it includes files */
+    guint first_value; /* its parameters */
+    gboolean in_place;
+  } kernel;
+} CudaRingChain;
+
+/* Any may be NULL. */
+typedef struct {
+  const gchar *ops, *params;
+  const CudaRingCode *code;
+  const gchar *kernel;
+  gboolean in_place;
+} CudaRingRecipe;
+
+gboolean cudaring_code_load (CudaRingCode *code, const gchar *path, GError **error);
+void cudaring_code_clear (CudaRingCode *code);
+
+/* Tables that @previous, which may be NULL, has loaded are not read again. */
+CudaRingChain *cudaring_chain_new (const CudaRingRecipe *recipe, const CudaRingChain *previous, GError **error);
+CudaRingChain *cudaring_chain_ref (CudaRingChain *chain);
+void cudaring_chain_unref (CudaRingChain *chain);
+gboolean cudaring_chain_is_empty (const CudaRingChain *chain);
+
+G_DEFINE_AUTOPTR_CLEANUP_FUNC (CudaRingChain, cudaring_chain_unref)
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC (CudaRingCode, cudaring_code_clear)

@@ -1,0 +1,200 @@
+/* SPDX-License-Identifier: MIT */
+#include "kernel/generator.h"
+
+#include "kernel/text.h"
+
+static void
+append_number (GString *text, gdouble number)
+{
+  gchar digits[G_ASCII_DTOSTR_BUF_SIZE];
+
+  g_string_append (text, g_ascii_dtostr (digits, sizeof digits, number));
+}
+
+static void
+define_int (GString *text, const gchar *prefix, const gchar *name, gint value)
+{
+  g_string_append_printf (text, "#define %s%s %d\n", prefix, name, value);
+}
+
+static void
+define_real (GString *text, const gchar *prefix, const gchar *name, gdouble value)
+{
+  g_string_append_printf (text, "#define %s%s ((double) ", prefix, name);
+  append_number (text, value);
+  g_string_append (text, ")\n");
+}
+
+static void
+append_list (GString *text, const gdouble *values, guint n)
+{
+  for (guint i = 0; i < n; i++) {
+    g_string_append (text, i ? ", " : "");
+    append_number (text, values[i]);
+  }
+}
+
+/* A macro that takes a component or a plane */
+static void
+define_table (GString *text, const gchar *prefix, const gchar *name, const gdouble values[4])
+{
+  g_string_append_printf (text, "#define %s%s(i) PICK (i, ", prefix, name);
+  append_list (text, values, 4);
+  g_string_append (text, ")\n");
+}
+
+#define TABLE(name, value) \
+  do { \
+    gdouble values[4]; \
+    for (guint i = 0; i < 4; i++) \
+      values[i] = (value); \
+    define_table (text, prefix, name, values); \
+  } while (0)
+
+static void
+define_end (GString *text, const gchar *prefix, const CudaRingEnd *end, gboolean is_read, gboolean raw_yuv)
+{
+  const CudaRingFormat *format = &end->format;
+  const CudaRingComponent *c = format->components;
+  guint n_planes = 0, max_step = 0;
+  CudaRingUnit units[4];
+
+  for (guint i = 0; i < 4; i++) {
+    units[i] = cudaring_format_get_unit (format, i);
+    n_planes = units[i].bytes ? i + 1 : n_planes;
+    max_step = MAX (max_step, units[i].bytes);
+  }
+  TABLE ("HAS", c[i].depth > 0);
+  TABLE ("PLANE", c[i].depth ? c[i].plane : 0);
+  TABLE ("STEP", c[i].depth ? c[i].step : 1);
+  TABLE ("BIT", c[i].depth ? c[i].bit : 0);
+  TABLE ("DEPTH", c[i].depth ? c[i].depth : 8);
+  TABLE ("SCALE", !c[i].depth ? 1 : is_read ? 1 / c[i].scale : c[i].scale);
+  TABLE ("OFFSET", !c[i].depth ? 0 : is_read ? (0 - c[i].offset) / c[i].scale : c[i].offset);
+  TABLE ("UNIT", units[i].bytes);
+  TABLE ("WIDE", units[i].sub[0]);
+  TABLE ("TALL", units[i].sub[1]);
+  TABLE ("ALIGN", end->alignment[i]);
+  define_int (text, prefix, "PLANES", (gint) n_planes);
+  define_int (text, prefix, "MAX_STEP", (gint) max_step);
+  define_int (text, prefix, "SUB_X", (gint) format->sub[0]);
+  define_int (text, prefix, "SUB_Y", (gint) format->sub[1]);
+  define_int (text, prefix, "SITE_X", end->sites[0]);
+  define_int (text, prefix, "SITE_Y", end->sites[1]);
+
+  if (!raw_yuv && format->family != CUDARING_FAMILY_RGB) {
+    gdouble kr, kb;
+
+    cudaring_colour_get_weights (format, &kr, &kb);
+    define_real (text, prefix, "KR", kr);
+    define_real (text, prefix, "KB", kb);
+  }
+}
+
+static void
+define_curve (GString *text, const gchar *prefix, const CudaRingCurve *curve)
+{
+  define_real (text, prefix, "GAMMA", curve->gamma);
+  define_real (text, prefix, "LIFT", curve->lift);
+  define_real (text, prefix, "KNEE", curve->knee);
+  define_real (text, prefix, "SLOPE", curve->slope);
+}
+
+static gboolean
+has_padding (const CudaRingAxis *axis)
+{
+  return axis->first > 0 || axis->end < axis->size;
+}
+
+static void
+define_pass (GString *text, const CudaRingPass *pass, gboolean on_gpu)
+{
+  const CudaRingFormat *in = &pass->in.format, *out = &pass->out.format;
+  const CudaRingShape *shape = &pass->shape;
+  /* Checks for a ragged edge cost the host nothing, so one kernel of its serves every size. */
+  const struct {
+    const gchar *name;
+    gint value;
+  } constants[] = {
+    { "IN_CLAMPS", !pass->raw_yuv && in->family != CUDARING_FAMILY_YUV && in->colorimetry.range == GST_VIDEO_COLOR_RANGE_16_235 },
+    { "IN_RAGGED", !on_gpu || in->size[0] % shape->read[0] != 0 },
+    { "OUT_RAGGED", !on_gpu || out->size[0] % shape->cell[0] != 0 },
+    { "OUT_RAGGED_Y", !on_gpu || out->size[1] % shape->cell[1] != 0 },
+    { "OUT_ODD", (out->size[0] & (gint) out->sub[0]) || (out->size[1] & (gint) out->sub[1]) },
+    { "OUT_TYPE", out->type },
+    { "OUT_OPAQUE", out->opaque },
+    { "OUT_SHARED", pass->shares_plane },
+    { "RAW_YUV", pass->raw_yuv },
+    { "KEEP_X", pass->keeps[0] },
+    { "KEEP_Y", pass->keeps[1] },
+    { "OPERATES", pass->n_stages > 0 || pass->has_gamut || (!pass->raw_yuv && out->family != CUDARING_FAMILY_RGB) },
+    { "RESAMPLES", pass->resamples },
+    { "TURNS", pass->turns },
+    { "PADS", has_padding (&pass->axes[0]) || has_padding (&pass->axes[1]) },
+    { "CHUNKED", shape->chunked },
+    { "CELL_W", shape->cell[0] },
+    { "CELL_H", shape->cell[1] },
+    { "READ_W", shape->read[0] },
+    { "READ_H", shape->read[1] },
+    { "GROUPS", shape->groups },
+    { "SPAN", shape->span },
+    { "MAX_TILE_U", shape->max_tile_u },
+    { "THREADS", (gint) (shape->block[0] * shape->block[1]) },
+  };
+
+  for (guint i = 0; i < G_N_ELEMENTS (constants); i++)
+    define_int (text, "", constants[i].name, constants[i].value);
+  define_end (text, "IN_", &pass->in, TRUE, pass->raw_yuv);
+  define_end (text, "OUT_", &pass->out, FALSE, pass->raw_yuv);
+  if (pass->has_gamut) {
+    define_curve (text, "IN_", &pass->gamut.in);
+    define_curve (text, "OUT_", &pass->gamut.out);
+    g_string_append (text, "#define GAMUT ");
+    append_list (text, (const gdouble *) pass->gamut.matrix, 9);
+    g_string_append_c (text, '\n');
+  }
+}
+
+static void
+append_file (GString *text, const gchar *name)
+{
+  g_string_append_printf (text, "#line 1 \"%s\"\n%s", name, cudaring_text_get_builtin (name));
+}
+
+static void
+append_caller (GString *text, const gchar *name, guint n_stages)
+{
+  g_string_append_printf (text, "STAGE (%s) {", name);
+  for (guint i = 0; i < n_stages; i++)
+    g_string_append_printf (text, " RUN_STAGE (stage_%u)", i);
+  g_string_append (text, " return cudaring_in; }\n");
+}
+
+gchar *
+cudaring_generate (const CudaRingPass *pass, const CudaRingChain *chain, gboolean on_gpu)
+{
+  static const gchar *const files[] = { "cudaring-kernel.h", "engine/args.h", "engine/device.h",
+    "engine/pixels.h", "engine/colour.h", "engine/load.h", "engine/store.h", "engine/operate.h" };
+  GString *text = g_string_sized_new (48 << 10);
+
+  define_pass (text, pass, on_gpu);
+  for (guint i = 0; i < G_N_ELEMENTS (files); i++)
+    append_file (text, files[i]);
+  append_file (text, pass->resamples ? "engine/resample.h" : "engine/direct.h");
+
+  /* Users' code comes last, where its macros and its mistakes cannot reach the engine. */
+  for (guint i = 0; i < pass->n_stages; i++)
+    g_string_append_printf (text, "STAGE (stage_%u);\n", i);
+  append_caller (text, "operate", pass->n_stages);
+  append_caller (text, "operate_first", pass->samples ? pass->n_before_sampler : 0);
+  for (guint i = 0; i < pass->n_stages; i++) {
+    const CudaRingStage *stage = &g_array_index (chain->stages, CudaRingStage, pass->first_stage + i);
+
+    g_string_append_printf (text,
+        "#line 1 \"params\"\n"
+        "STAGE (stage_%u) { BEGIN_STAGE (%d) %s {\n#define return goto cudaring_end\n%s\n"
+        "} cudaring_end:;\n#undef return\nEND_STAGE }\n",
+        i, stage->uses_previous, stage->params, stage->code);
+  }
+  return g_string_free (text, FALSE);
+}

@@ -1,0 +1,85 @@
+/* SPDX-License-Identifier: MIT */
+/* A job as a list of launches. Each is one generated kernel: load, resample, operate and store. */
+#pragma once
+
+#include "kernel/chain.h"
+#include "kernel/colour.h"
+#include "kernel/geometry.h"
+#include "kernel/taps.h"
+
+#define CUDARING_MAX_ALIGNMENT 16
+
+typedef struct {
+  CudaRingFormat in, out;
+  CudaRingGeometry geometry;
+  CudaRingMethod method;
+  gfloat pad[3]; /* RGB, from 0 to 1 */
+  gboolean on_gpu;
+} CudaRingJob;
+
+typedef enum {
+  CUDARING_PLACE_SOURCE,
+  CUDARING_PLACE_TARGET,
+  CUDARING_PLACE_SPARE, /* and the one after it */
+} CudaRingPlace;
+
+/* Kernels know these by number. */
+typedef enum {
+  CUDARING_SITE_NEAREST,
+  CUDARING_SITE_COSITED,
+  CUDARING_SITE_CENTRED,
+} CudaRingSite;
+
+/* One end of a pass */
+typedef struct {
+  CudaRingFormat format; /* with only the components that the pass needs */
+  CudaRingPlace place;
+  CudaRingSite sites[2];
+  guint alignment[4]; /* of each plane's rows */
+} CudaRingEnd;
+
+/* How the work is cut up. The kernels' texts explain the terms. */
+typedef struct {
+  gint cell[2], read[2];
+  gint groups, span, max_tile_u;
+  gboolean chunked;
+  guint block[2], grid[2]; /* in threads */
+} CudaRingShape;
+
+typedef struct {
+  CudaRingEnd in, out;
+  gboolean raw_yuv; /* no matrix is applied */
+  gboolean keeps[2];
+  gboolean shares_plane; /* with another pass's components */
+  gboolean has_gamut;
+  CudaRingGamut gamut;
+
+  guint first_stage, n_stages;
+  guint n_before_sampler; /* all, if none calls sample() */
+  guint samples;
+  gboolean uses_previous;
+
+  gboolean resamples, turns;
+  CudaRingAxis axes[2]; /* the source's */
+  CudaRingTaps taps;
+  GBytes *tables;
+
+  CudaRingShape shape;
+} CudaRingPass;
+
+/* Whether the target's bytes would be those of the source's rectangle */
+gboolean cudaring_job_only_crops (const CudaRingJob *job);
+/* Makes the whole frame's @image into the source as passes see it: from the chroma sample in which
+ * its rectangle starts, to the end of the rectangle. */
+void cudaring_job_crop (const CudaRingJob *job, CudaRingImage *image);
+void cudaring_image_get_alignment (const CudaRingImage *image, guint alignment[4]);
+
+/* An array of CudaRingPass, for images aligned as those in @frames are. If the chain has a whole
+ * kernel that is not in place, they end in a spare, and there may be none. */
+GArray *cudaring_passes_plan (
+    const CudaRingJob *job, const CudaRingChain *chain, const CudaRingFrames *frames, GError **error);
+
+/* Whether the pass needs the pixel before each cell, along @axis of the target */
+gboolean cudaring_pass_has_halo (const CudaRingPass *pass, guint axis);
+/* Sets the shape and the tables. */
+void cudaring_pass_choose_shape (CudaRingPass *pass, gboolean on_gpu);

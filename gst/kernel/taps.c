@@ -1,0 +1,165 @@
+/* SPDX-License-Identifier: MIT */
+/* Filters are centred, widened, cut at the edges and normalised as Pillow's are. */
+#include "kernel/taps.h"
+
+#include <math.h>
+
+#define LINES (CUDARING_GROUP_LINES + 1)
+/* Settles a tie that rounding could tip either way */
+#define NUDGE 1e-7
+
+static gdouble
+sinc (gdouble x)
+{
+  return x == 0 ? 1 : sin (G_PI * x) / (G_PI * x);
+}
+
+static gdouble
+radius_of (CudaRingMethod method)
+{
+  return method == CUDARING_METHOD_LANCZOS ? 3 : method == CUDARING_METHOD_BICUBIC ? 2 : 1;
+}
+
+static gdouble
+weigh (CudaRingMethod method, gdouble x)
+{
+  if (x >= radius_of (method))
+    return 0;
+  if (method == CUDARING_METHOD_LANCZOS)
+    return sinc (x) * sinc (x / 3);
+  if (method == CUDARING_METHOD_BICUBIC)
+    return x < 1 ? (1.5 * x - 2.5) * x * x + 1 : ((2.5 - 0.5 * x) * x - 4) * x + 2;
+  return 1 - x;
+}
+
+static gdouble
+widening_of (const CudaRingAxis *axis)
+{
+  return axis->method == CUDARING_METHOD_BILINEAR ? 1 : MAX (fabs (axis->pitch), 1);
+}
+
+/* Also where the samples of source and output coincide, and every method comes to that */
+static gboolean
+takes_nearest (const CudaRingAxis *axis)
+{
+  return axis->method == CUDARING_METHOD_NEAREST ||
+      (fabs (fabs (axis->pitch) - 1) < NUDGE && fabs (axis->origin - floor (axis->origin) - 0.5) < NUDGE);
+}
+
+gint
+cudaring_axis_count_taps (const CudaRingAxis *axis)
+{
+  gint n = (gint) ceil (2 * radius_of (axis->method) * widening_of (axis) - NUDGE);
+
+  return takes_nearest (axis) ? 1 : MIN (n, axis->high - axis->low);
+}
+
+/* Fills in as many @weights as there are taps, and returns the source sample of the first. */
+static gint
+get_weights (const CudaRingAxis *axis, gint n, gdouble *weights)
+{
+  gdouble centre = CLAMP (axis->origin + n * axis->pitch, axis->low, axis->high), total = 0;
+  gdouble widening = widening_of (axis);
+  gint n_taps = cudaring_axis_count_taps (axis);
+
+  if (takes_nearest (axis)) {
+    weights[0] = 1;
+    return MIN ((gint) (centre + NUDGE), axis->high - 1);
+  }
+
+  gint first = (gint) floor (centre - radius_of (axis->method) * widening + 0.5);
+  first = CLAMP (first, axis->low, axis->high - n_taps);
+  for (gint k = 0; k < n_taps; k++)
+    total += weights[k] = weigh (axis->method, fabs (first + k + 0.5 - centre) / widening);
+  for (gint k = 0; k < n_taps; k++)
+    weights[k] /= total;
+  return first;
+}
+
+/* The steps that cover the rows on which a group's lines draw. Rows with no weight are left out. */
+static GArray *
+build_group (const CudaRingAxis *axis, gint group, gint alignment, gboolean halo, gdouble *weights)
+{
+  GArray *steps = g_array_new (FALSE, TRUE, sizeof (CudaRingStep));
+  gint n_taps = cudaring_axis_count_taps (axis), firsts[LINES], low = G_MAXINT, high = 0;
+
+  for (gint line = 0; line < LINES; line++) {
+    gint n = group * CUDARING_GROUP_LINES + (line < CUDARING_GROUP_LINES ? line : -1);
+
+    firsts[line] = -n_taps;
+    if (n < axis->first || n >= axis->end || (line == CUDARING_GROUP_LINES && !halo))
+      continue;
+    firsts[line] = get_weights (axis, n, weights + (gsize) line * n_taps);
+    low = MIN (low, firsts[line]);
+    high = MAX (high, firsts[line] + n_taps);
+  }
+
+  CudaRingStep *step = NULL;
+  for (gint y = low; y < high; y++) {
+    for (gint line = 0; line < LINES; line++) {
+      gint k = y - firsts[line];
+
+      if (k < 0 || k >= n_taps || weights[line * n_taps + k] == 0)
+        continue;
+      if (!step || y >= step->y + CUDARING_STEP_ROWS) {
+        g_array_set_size (steps, steps->len + 1);
+        step = &g_array_index (steps, CudaRingStep, steps->len - 1);
+        step->y = y - y % alignment;
+      }
+      step->weights[line][y - step->y] = (gfloat) weights[line * n_taps + k];
+    }
+  }
+  return steps;
+}
+
+GBytes *
+cudaring_taps_build (CudaRingTaps *taps, const CudaRingAxis *across, const CudaRingAxis *down,
+    gint n_groups, gint step_alignment, gboolean halo)
+{
+  g_autoptr (GPtrArray) groups = g_ptr_array_new_with_free_func ((GDestroyNotify) g_array_unref);
+  gsize n_taps = cudaring_axis_count_taps (across), width = across->end - across->first, n_steps = 1;
+  g_autofree gdouble *weights = g_new (gdouble, MAX (n_taps, LINES * (gsize) cudaring_axis_count_taps (down)));
+
+  for (gint group = 0; group < n_groups; group++) {
+    GArray *steps = build_group (down, group, step_alignment, halo, weights);
+
+    n_steps = MAX (n_steps, steps->len);
+    g_ptr_array_add (groups, steps);
+  }
+
+  gsize firsts_at = n_groups * n_steps * sizeof (CudaRingStep), weights_at = firsts_at + width * sizeof (gint);
+  gsize size = weights_at + width * n_taps * sizeof (gfloat);
+  guint8 *data = g_malloc0 (size);
+  for (gint group = 0; group < n_groups; group++) {
+    const GArray *steps = g_ptr_array_index (groups, group);
+    CudaRingStep *to = (CudaRingStep *) data + group * n_steps;
+
+    /* Spare steps have no weights, and read rows that are in the cache. */
+    for (gsize s = 0; s < n_steps && steps->len > 0; s++)
+      to[s] = s < steps->len ? g_array_index (steps, CudaRingStep, s) : (CudaRingStep){ .y = to[s - 1].y };
+  }
+  for (gsize u = 0; u < width; u++) {
+    ((gint *) (data + firsts_at))[u] = get_weights (across, across->first + (gint) u, weights);
+    for (gsize k = 0; k < n_taps; k++)
+      ((gfloat *) (data + weights_at))[k * width + u] = (gfloat) weights[k];
+  }
+
+  taps->steps = NULL;
+  taps->firsts = (const gint *) firsts_at;
+  taps->weights = (const gfloat *) weights_at;
+  taps->n_taps = (gint) n_taps;
+  taps->n_steps = (gint) n_steps;
+  taps->u0 = across->first;
+  taps->u1 = across->end;
+  taps->v0 = down->first;
+  taps->v1 = down->end;
+  return g_bytes_new_take (data, size);
+}
+
+void
+cudaring_taps_rebase (CudaRingTaps *taps, const guint8 *base)
+{
+  taps->steps = (const CudaRingStep *) base;
+  taps->firsts = (const gint *) (base + (gsize) taps->firsts);
+  taps->weights = (const gfloat *) (base + (gsize) taps->weights);
+}

@@ -1,0 +1,65 @@
+/* SPDX-License-Identifier: MIT */
+/* The argument of a generated kernel, which the library fills in for each frame. It follows
+ * cudaring-kernel.h. */
+#ifndef CUDARING_ARGS_H
+#define CUDARING_ARGS_H
+
+#define CUDARING_MAX_CUBES 4
+/* Output lines that one thread of the resampler filters at a time */
+#define CUDARING_GROUP_LINES 4
+/* Source rows that it reads at a time */
+#define CUDARING_STEP_ROWS 2
+#define CUDARING_CAPTION_ROWS 9
+
+/* A 3D look-up table of RGBx entries, in which red changes fastest */
+typedef struct {
+  const float *data;
+  int size;
+  float low[3], high[3]; /* the inputs at the first entry and at the last */
+} CudaRingCube;
+
+/* A region of interest and its caption, in output pixels */
+typedef struct {
+  int x, y, width, height;
+  unsigned hash; /* of the label */
+  int caption_x, caption_y, caption_width, caption_height;
+  int ink; /* where the caption starts in CudaRingRegions.ink */
+} CudaRingRegion;
+
+/* The picture is cut into square bins. Each has a list of the regions that touch it, which ends in
+ * one of no width. */
+typedef struct {
+  const int *bins;
+  const CudaRingRegion *lists;
+  const unsigned char *ink; /* a byte a column of dots, with the top one in the low bit */
+  int bin_shift, bins_across;
+} CudaRingRegions;
+
+/* Source rows from @y, and their share in each line of a group and in the line before the group */
+typedef struct __attribute__ ((aligned (16))) {
+  float weights[CUDARING_GROUP_LINES + 1][CUDARING_STEP_ROWS];
+  int y;
+} CudaRingStep;
+
+/* A resampling. The output's u axis runs along the source's rows and its v axis down its columns,
+ * so that they are x and y unless the picture is turned on its side. */
+typedef struct {
+  const int *firsts;         /* by u in the picture: the first source column */
+  const float *weights;      /* by tap, then by u in the picture */
+  const CudaRingStep *steps; /* by group of v, then by step */
+  int n_taps, n_steps;
+  int tile_u;
+  int u0, u1, v0, v1; /* the picture; the rest is padding */
+  float pad[4];
+} CudaRingTaps;
+
+typedef struct {
+  CudaRingFrames frames;
+  CudaRingTaps taps;
+  CudaRingCube cubes[CUDARING_MAX_CUBES];
+  CudaRingRegions regions;
+  const unsigned char *past; /* NULL at the first frame */
+  unsigned char *present;
+} CudaRingArgs;
+
+#endif

@@ -1,0 +1,156 @@
+/* SPDX-License-Identifier: MIT */
+/* What operations can use, and how they are run on a cell. The generator appends them, with the two
+ * functions that call them. */
+
+/* Only the thread that stores a pixel owns it. Others may compute it too, as a halo or a sample. */
+#define STAGE(name) \
+  INLINE pixel name (const CudaRingArgs *cudaring, pixel cudaring_in, const int x, const int y, bool cudaring_owns)
+#define RUN_STAGE(name) cudaring_in = name (cudaring, cudaring_in, x, y, cudaring_owns);
+
+#define BEGIN_STAGE(uses_previous) \
+  const int width = cudaring->frames.out.width, height = cudaring->frames.out.height; \
+  const double t = cudaring->frames.t; \
+  const long long frame = cudaring->frames.frame; \
+  const pixel previous = uses_previous ? exchange_with_past (cudaring, cudaring_in, x, y, cudaring_owns) : cudaring_in; \
+  float r = cudaring_in.r, g = cudaring_in.g, b = cudaring_in.b, a = cudaring_in.a;
+#define END_STAGE return saturate_pixel (make_pixel (r, g, b, a));
+
+/* All of the pass's operations, and those before the one that calls sample() */
+STAGE (operate);
+STAGE (operate_first);
+
+INLINE pixel
+sample_whole (const CudaRingArgs *args, int x, int y)
+{
+  const CudaRingImage *in = &args->frames.in;
+
+  x = clamp (x, 0, in->width - 1);
+  y = clamp (y, 0, in->height - 1);
+  return operate_first (args, convert_gamut (load_pixel (in, x, y)), x, y, false);
+}
+
+INLINE pixel
+mix_pixels (pixel from, pixel to, float share)
+{
+  return make_pixel (mix (from.r, to.r, share), mix (from.g, to.g, share),
+      mix (from.b, to.b, share), mix (from.a, to.a, share));
+}
+
+INLINE pixel
+sample_between (const CudaRingArgs *args, float x, float y)
+{
+  /* This also takes care of infinities and NaN. */
+  x = clamp (x, 0.0f, (float) (args->frames.in.width - 1));
+  y = clamp (y, 0.0f, (float) (args->frames.in.height - 1));
+
+  int left = (int) x, top = (int) y;
+  float across = x - (float) left;
+  pixel rows[2];
+
+  UNROLLED (k, 2)
+    rows[k] =
+        mix_pixels (sample_whole (args, left, top + k), sample_whole (args, left + 1, top + k), across);
+  return mix_pixels (rows[0], rows[1], y - (float) top);
+}
+
+/* The same, as if the input lay on opaque black */
+INLINE pixel
+sample_on_black (const CudaRingArgs *args, float x, float y)
+{
+  const CudaRingImage *in = &args->frames.in;
+  float cover = saturate (min (x + 1, (float) in->width - x)) *
+      saturate (min (y + 1, (float) in->height - y));
+
+  return mix_pixels (make_pixel (0, 0, 0, 1), sample_between (args, x, y), cover);
+}
+
+#define sample_or_black(x, y) sample_on_black (cudaring, x, y)
+#define IS_INTEGER(value) ((1 ? 1 : (value)) / 2 == 0)
+#define sample(x, y) \
+  (IS_INTEGER ((x) + (y)) ? sample_whole (cudaring, x, y) : sample_between (cudaring, x, y))
+
+INLINE float
+luma (float r, float g, float b)
+{
+  return 0.299f * r + 0.587f * g + 0.114f * b;
+}
+
+/* Keeps @p for the next frame, at 16 bits, and returns what the last frame kept. */
+INLINE pixel
+exchange_with_past (const CudaRingArgs *args, pixel p, int x, int y, bool owns)
+{
+  long long at = 8 * ((long long) y * args->frames.out.width + x);
+  unsigned words[2];
+  float v[4];
+
+  UNROLLED (e, 2)
+    words[e] = quantize (CHANNEL (p, 2 * e), 16) | quantize (CHANNEL (p, 2 * e + 1), 16) << 16;
+  if (owns)
+    store_bytes (args->present + at, words, 0, 8, 8);
+  if (args->past)
+    load_bytes (words, 0, args->past + at, 8, 8);
+  UNROLLED (c, 4)
+    v[c] = get_level (words, c / 2 * 4, 4, c % 2 * 16, 16) * (float) (1 / LEVEL_UNIT (16) / 65535);
+  return make_pixel (v[0], v[1], v[2], v[3]);
+}
+
+INLINE const CudaRingRegion *
+regions_near (const CudaRingRegions *regions, int x, int y)
+{
+  return regions->lists +
+      regions->bins[(y >> regions->bin_shift) * regions->bins_across + (x >> regions->bin_shift)];
+}
+
+#define for_regions(box) \
+  for (const CudaRingRegion *box = regions_near (&cudaring->regions, x, y); box->width; box++)
+
+INLINE bool
+is_within (int x, int y, int left, int top, int width, int height)
+{
+  return (unsigned) (x - left) < (unsigned) width && (unsigned) (y - top) < (unsigned) height;
+}
+
+#define in_region(box) is_within (x, y, (box)->x, (box)->y, (box)->width, (box)->height)
+#define in_caption(box) \
+  is_within ( \
+      x, y, (box)->caption_x, (box)->caption_y, (box)->caption_width, (box)->caption_height)
+
+INLINE bool
+has_ink (const CudaRingRegions *regions, const CudaRingRegion *box, int x, int y)
+{
+  int dot = box->caption_height / CUDARING_CAPTION_ROWS;
+
+  return in_caption (box) &&
+      regions->ink[box->ink + (x - box->caption_x) / dot] >> (y - box->caption_y) / dot & 1;
+}
+
+#define in_letter(box) has_ink (&cudaring->regions, box, x, y)
+
+INLINE void
+finish_pixel (const CudaRingArgs *args, Cell *cell, pixel p, int x, int y, int i, int j)
+{
+  const CudaRingImage *out = &args->frames.out;
+  int column = OUT_RAGGED ? min (x + i, out->width - 1) : x + i;
+  int row = OUT_RAGGED_Y ? min (y + j, out->height - 1) : y + j;
+
+  p = from_rgb (operate (args, p, i < 0 ? max (column, 0) : column, j < 0 ? max (row, 0) : row,
+      i >= 0 && j >= 0 && column == x + i && row == y + j));
+  PUT (cell, i, j, p);
+}
+
+/* Finishes the cell at @x and @y. Its pixels are @INNER and those of its halo are @OUTER, both
+ * written in terms of `i` and `j`. */
+#define FINISH_CELL(INNER, OUTER) \
+  EACH (n, HALO_Y + CELL_H) { \
+    const int j = n - HALO_Y; \
+    if (HALO_X) { \
+      const int i = -1; \
+      finish_pixel (args, &cell, OUTER, x, y, i, j); \
+    } \
+    if (HALO_Y && j < 0) \
+      EACH (i, CELL_W) \
+        finish_pixel (args, &cell, OUTER, x, y, i, j); \
+    else \
+      EACH (i, CELL_W) \
+        finish_pixel (args, &cell, INNER, x, y, i, max (j, 0)); \
+  }

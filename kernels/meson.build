@@ -1,0 +1,1 @@
+kernel_texts = import('gnome').compile_resources('texts', 'texts.xml', c_name: 'cudaring')

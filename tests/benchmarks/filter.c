@@ -1,0 +1,282 @@
+/* SPDX-License-Identifier: MIT */
+/* cudaringfilter beside its peers. docs/performance.md has the method. Arguments name the cases to
+ * run; with none, all that this machine can. */
+#include "common.h"
+#include "stopwatch.h"
+
+#include <gio/gio.h>
+#include <math.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#define HD ",width=1920,height=1080"
+#define UHD ",width=3840,height=2160"
+#define NV12 CUDA ",format=NV12"
+#define RGBA CUDA ",format=RGBA"
+#define MODEL "tensor/strided(memory:CUDAMemory),type=float16,dims=<1,3,640,640>"
+#define N_SEEDED_PAIRS 50
+
+static gdouble
+time_filter (const gchar *in, const gchar *properties, const gchar *out)
+{
+  g_autofree gchar *element = g_strconcat ("cudaringfilter ", properties, NULL);
+
+  return bench_time_element (in, element, out);
+}
+
+static void
+print_verdict (gdouble ratio, gdouble target)
+{
+  g_print (" %7.2fx", ratio);
+  if (target > 0)
+    g_print ("   %.3gx: %s", target, ratio >= target ? "met" : "MISSED");
+  g_print ("\n");
+}
+
+/* @target is the least multiple of the peer's speed, or 0. */
+static void
+report (const gchar *job, gdouble ours, const gchar *peer, gdouble theirs, gdouble target)
+{
+  g_print ("%-44s %9.1f  %-23s %9.1f", job, ours, peer, theirs);
+  print_verdict (theirs / ours, target);
+}
+
+typedef struct {
+  const gchar *job, *in, *properties, *out;
+  gdouble target;
+} Job;
+
+static void
+beside_upstream (const Job *jobs, guint n_jobs)
+{
+  for (const Job *job = jobs; job < jobs + n_jobs; job++) {
+    const gchar *turn = strstr (job->properties, "video-direction");
+    g_autofree gchar *peer = g_strconcat ("cudaconvertscale ", turn, NULL);
+
+    report (job->job, time_filter (job->in, job->properties, job->out), "cudaconvertscale", bench_time_element (job->in, peer, job->out), job->target);
+  }
+}
+
+static void
+run_colours (void)
+{
+  static const Job jobs[] = {
+    { "4K NV12 to RGBA", NV12 UHD, "", RGBA, 1.8 },
+    { "4K NV12 to RGBA, nearest", NV12 UHD, "method=nearest", RGBA, 2 },
+    { "4K RGBA to NV12", RGBA UHD, "", NV12, 1.8 },
+    { "4K RGBA to NV12, nearest", RGBA UHD, "method=nearest", NV12, 2 },
+    { "1080p NV12 to RGBA", NV12 HD, "", RGBA, 1.5 },
+    { "1080p RGBA to NV12", RGBA HD, "", NV12, 1.5 },
+    { "8K NV12 to RGBA", NV12 ",width=7680,height=4320", "", RGBA, 1 },
+    { "2561x1441 NV12 to RGB", NV12 ",width=2561,height=1441", "", CUDA ",format=RGB", 1 },
+    { "64x64 NV12 to RGBA", NV12 ",width=64,height=64", "", RGBA, 1 },
+  };
+
+  beside_upstream (jobs, G_N_ELEMENTS (jobs));
+}
+
+static void
+run_scaling (void)
+{
+  static const Job jobs[] = {
+    { "4K NV12 to 1080p, bilinear", NV12 UHD, "method=bilinear", NV12 HD, 1 },
+    { "4K NV12 to 1080p RGBA, bilinear", NV12 UHD, "method=bilinear", RGBA HD, 1 },
+    { "4K RGBA to 1080p NV12, bilinear", RGBA UHD, "method=bilinear", NV12 HD, 1 },
+    { "4K NV12 to 640x640 RGBP, bilinear", NV12 UHD, "method=bilinear", CUDA ",format=RGBP,width=640,height=640", 1 },
+    { "1080p NV12 to 720p, bilinear", NV12 HD, "method=bilinear", NV12 ",width=1280,height=720", 1 },
+    { "1080p NV12 to 4K, bilinear", NV12 HD, "method=bilinear", NV12 UHD, 1 },
+    { "1080p NV12 to 4K RGBA, bilinear", NV12 HD, "method=bilinear", RGBA UHD, 1 },
+    { "4K NV12 turned", NV12 UHD, "video-direction=90r", NV12, 1 },
+    { "4K RGBA turned", RGBA UHD, "video-direction=90r", RGBA, 1 },
+    { "4K RGBA mirrored", RGBA UHD, "video-direction=horiz", RGBA, 1 },
+    /* Upstream has only the one method. */
+    { "4K NV12 to 1080p, antialias", NV12 UHD, "", NV12 HD, 0 },
+    { "4K NV12 to 1080p RGBA, lanczos", NV12 UHD, "method=lanczos", RGBA HD, 0 },
+  };
+
+  beside_upstream (jobs, G_N_ELEMENTS (jobs));
+}
+
+/* Each of upstream's formats once as input and once as output, and then seeded pairs */
+static void
+run_pairs (void)
+{
+  g_autoptr (GstElement) upstream = gst_object_ref_sink (gst_element_factory_make ("cudaconvertscale", NULL));
+  g_autoptr (GstCaps) caps = gst_pad_get_pad_template_caps (upstream->sinkpads->data);
+  g_autoptr (GRand) random = g_rand_new_with_seed (1);
+  const GValue *formats = gst_structure_get_value (gst_caps_get_structure (caps, 0), "format");
+  gint n = (gint) gst_value_list_get_size (formats);
+  gdouble sum = 0, worst = INFINITY;
+
+  for (gint i = 0; i < n + N_SEEDED_PAIRS; i++) {
+    gint one = i < n ? i : g_rand_int_range (random, 0, n), other = (one + (i < n ? 11 : g_rand_int_range (random, 1, n))) % n;
+    const gchar *from = g_value_get_string (gst_value_list_get_value (formats, one)), *to = g_value_get_string (gst_value_list_get_value (formats, other));
+    g_autofree gchar *in = g_strconcat (CUDA UHD ",format=", from, NULL), *out = g_strconcat (CUDA ",format=", to, NULL);
+    g_autofree gchar *job = g_strdup_printf ("4K %s to %s", from, to);
+    gdouble ours = time_filter (in, "", out), theirs = bench_time_element (in, "cudaconvertscale", out);
+
+    report (job, ours, "cudaconvertscale", theirs, 0);
+    sum += log (theirs / ours);
+    worst = MIN (worst, theirs / ours);
+  }
+  g_print ("%-89s", "The worst of these");
+  print_verdict (worst, 1);
+  g_print ("%-89s", "Their geometric mean");
+  print_verdict (exp (sum / (n + N_SEEDED_PAIRS)), 1.5);
+}
+
+/* Lines of job, peer and time, from peers.py beside this program */
+static GStrv
+ask_python (const gchar *group)
+{
+  g_autofree gchar *self = g_file_read_link ("/proc/self/exe", NULL), *folder = g_path_get_dirname (self), *output = NULL;
+  g_autofree gchar *script = g_build_filename (folder, "peers.py", NULL);
+  g_autoptr (GSubprocess) python = g_subprocess_new (G_SUBPROCESS_FLAGS_STDOUT_PIPE, NULL, "python3", script, group, NULL);
+
+  if (!python || !g_subprocess_communicate_utf8 (python, NULL, NULL, &output, NULL, NULL) || !g_subprocess_get_successful (python))
+    g_print ("Some peers are missing: they need python3 with PyTorch, and NPP.\n");
+  return g_strsplit (output ? output : "", "\n", -1);
+}
+
+static void
+beside_python (GStrv lines, const gchar *key, const Job *job)
+{
+  gdouble ours = time_filter (job->in, job->properties, job->out);
+  gboolean has_peer = FALSE;
+
+  for (; *lines; lines++) {
+    g_auto (GStrv) fields = g_strsplit (*lines, "\t", 3);
+
+    if (g_strv_length (fields) == 3 && g_strcmp0 (fields[0], key) == 0) {
+      report (job->job, ours, fields[1], g_ascii_strtod (fields[2], NULL), g_str_has_prefix (fields[1], "eager") ? 15 : job->target);
+      has_peer = TRUE;
+    }
+  }
+  if (!has_peer)
+    g_print ("%-44s %9.1f\n", job->job, ours);
+}
+
+static void
+run_tensors (void)
+{
+  g_auto (GStrv) peers = ask_python ("tensors");
+
+  beside_python (peers, "tensor-1080p", &(Job){ "1080p NV12 to a letterboxed tensor", NV12 HD, "fit=letterbox", MODEL, 2 });
+  beside_python (peers, "tensor-4K", &(Job){ "4K NV12 to a letterboxed tensor", NV12 UHD, "fit=letterbox", MODEL, 2 });
+}
+
+static void
+run_points (void)
+{
+  static const gchar *const jobs[][2] = {
+    { "Five point operations on 4K RGBA", "ops=\"balance(saturation=1.2, hue=0.1), gamma(gamma=1.5), invert, balance(contrast=1.1), threshold\"" },
+    { "A user's code on 4K RGBA", "params=gain=1.5 code=\"float d = (x - width / 2.0f) / width; r *= gain; g = 1 - g; b *= 1 - d * d;\"" },
+  };
+
+  for (guint i = 0; i < G_N_ELEMENTS (jobs); i++)
+    report (jobs[i][0], time_filter (RGBA UHD, jobs[i][1], RGBA), "a copy on the GPU", bench_time_copy ((gsize) 3840 * 2160 * 4), 1 / 1.15);
+}
+
+static void
+run_neighbours (void)
+{
+  static const gchar *const jobs[][3] = {
+    { "blur", "Blur of sigma 2 on 4K RGBA", "ops=\"blur(sigma=2)\"" },
+    { "sobel", "Sobel on 4K RGBA", "ops=sobel" },
+    { "sobel-half", "Sobel on 4K RGBA", "ops=sobel" },
+    { "median", "Median on 4K RGBA", "ops=median" },
+    { "warp", "Warp on 4K RGBA", "ops=\"warp(matrix=[0.95, 0.05, 20, -0.04, 0.97, 60, -1e-5, 1e-5, 1])\"" },
+  };
+  g_auto (GStrv) peers = ask_python ("operations");
+
+  for (guint i = 0; i < G_N_ELEMENTS (jobs); i++)
+    beside_python (peers, jobs[i][0], &(Job){ jobs[i][1], RGBA UHD, jobs[i][2], RGBA, 1 });
+}
+
+static void
+run_start (void)
+{
+  gdouble time = bench_time_first_frame ("cudaringtestsrc num-buffers=1 ! " NV12 HD " ! cudaringfilter fit=letterbox ops=invert ! " MODEL);
+
+  g_print ("%-44s %9.1f  %-23s %9.1f", "First frame, with a warm cache", time, "the limit", 20000.0);
+  print_verdict (20000 / time, 1);
+}
+
+static void
+warm_cache (void)
+{
+  bench_time_first_frame ("cudaringtestsrc num-buffers=1 ! " NV12 HD " ! cudaringfilter fit=letterbox ops=invert ! " MODEL);
+}
+
+static void
+run_cpu (void)
+{
+  static const gchar *const pairs[][2] = { { "NV12", "RGBA" }, { "NV12", "RGB" }, { "I420", "BGRx" }, { "YUY2", "BGR" },
+    { "P010_10LE", "RGBA" }, { "RGBA", "NV12" }, { "RGB", "I420" }, { "NV12", "I420" }, { "YUY2", "I420" }, { "P010_10LE", "NV12" },
+    { "NV12", "GRAY8" }, { "RGB", "BGRx" }, { "NV12", "NV12,width=1280,height=720" }, { "NV12", "RGB,width=640,height=360" },
+    { "RGBA", "RGBA,width=1280,height=720" } };
+  gdouble sum = 0;
+
+  g_setenv ("CUDARING_DEVICE", "host", TRUE);
+  for (guint i = 0; i < G_N_ELEMENTS (pairs); i++) {
+    g_autofree gchar *in = g_strconcat ("video/x-raw" HD ",format=", pairs[i][0], NULL), *out = g_strconcat ("video/x-raw,format=", pairs[i][1], NULL);
+    g_autofree gchar *job = g_strdup_printf ("%s to %s", pairs[i][0], pairs[i][1]);
+    gdouble ours = time_filter (in, "method=bilinear", out);
+    gdouble alone = bench_time_element (in, "videoconvertscale dither=none", out);
+    gdouble threaded = bench_time_element (in, "videoconvertscale dither=none n-threads=0", out);
+
+    report (job, ours, "videoconvertscale", MIN (alone, threaded), 0);
+    sum += log (MIN (alone, threaded) / ours);
+  }
+  g_print ("%-89s", "Their geometric mean");
+  print_verdict (exp (sum / (gdouble) G_N_ELEMENTS (pairs)), 1);
+}
+
+static const struct {
+  const gchar *name;
+  gboolean needs_gpu;
+  void (*run) (void);
+  void (*prepare) (void);
+} cases[] = {
+  { "colours", TRUE, run_colours, NULL },
+  { "pairs", TRUE, run_pairs, NULL },
+  { "scaling", TRUE, run_scaling, NULL },
+  { "tensors", TRUE, run_tensors, NULL },
+  { "points", TRUE, run_points, NULL },
+  { "neighbours", TRUE, run_neighbours, NULL },
+  { "start", TRUE, run_start, warm_cache },
+  { "cpu", FALSE, run_cpu, NULL },
+};
+
+static gboolean
+run_apart (void (*function) (void))
+{
+  pid_t process;
+  int status;
+
+  if (bench_fork (&process)) {
+    function ();
+    _exit (0);
+  }
+  return waitpid (process, &status, 0) == process && status == 0;
+}
+
+int
+main (int argc, char **argv)
+{
+  gboolean lists = g_strcmp0 (argv[1], "--list") == 0, gpu = !lists && bench_has_gpu (), ok = TRUE;
+
+  if (!lists)
+    g_print ("%-44s %9s  %-23s %9s %8s   %s\n", "job", "us/frame", "peer", "us/frame", "speed", "target");
+  for (guint i = 0; i < G_N_ELEMENTS (cases); i++) {
+    if (lists)
+      g_print ("%s\n", cases[i].name);
+    else if (argc > 1 && !g_strv_contains ((const gchar *const *) argv + 1, cases[i].name))
+      continue;
+    else if (cases[i].needs_gpu && !gpu)
+      g_print ("%s skipped: it needs a GPU\n", cases[i].name);
+    else
+      ok &= (!cases[i].prepare || run_apart (cases[i].prepare)) && run_apart (cases[i].run);
+  }
+  return ok ? 0 : 1;
+}

@@ -1,0 +1,165 @@
+"""The filter's peers outside GStreamer: PyTorch and NPP.
+
+Prints a line for each: the job, the peer and microseconds a frame, with tabs between. Where it can
+be, the work is replayed as a CUDA graph, so that Python costs it nothing. Eager PyTorch is not.
+"""
+
+import ctypes
+import math
+import sys
+import time
+
+import torch
+import torch.nn.functional as F
+
+N_FRAMES = 24
+SIDE, PICTURE_ROWS, PAD = 640, 360, 114
+TOP = (SIDE - PICTURE_ROWS) // 2
+NPP_LINEAR, NPP_SUPER, NPP_MASK_13, NPP_ROUND_NEAR = 2, 8, 700, 0
+
+
+class Pair(ctypes.Structure):
+    _fields_ = [(name, ctypes.c_int) for name in "ab"]
+
+
+class Rect(ctypes.Structure):
+    _fields_ = [(name, ctypes.c_int) for name in "xywh"]
+
+
+class NppContext(ctypes.Structure):
+    _fields_ = [
+        ("stream", ctypes.c_void_p),
+        ("device_and_limits", ctypes.c_int * 4),
+        ("shared_memory", ctypes.c_size_t),
+        ("capability_and_flags", ctypes.c_int * 4),
+    ]
+
+
+def npp(library, name, *arguments):
+    gpu = torch.cuda.get_device_properties(0)
+    context = NppContext(
+        torch.cuda.current_stream().cuda_stream,
+        (0, gpu.multi_processor_count, gpu.max_threads_per_multi_processor, 1024),
+        gpu.shared_memory_per_block,
+        (gpu.major, gpu.minor, 1, 0),
+    )
+    function = ctypes.CDLL(f"libnppi{library}.so")[f"nppi{name}_Ctx"]
+    arguments = [ctypes.c_void_p(a.data_ptr()) if torch.is_tensor(a) else a for a in arguments]
+    status = function(*arguments, context)
+    if status < 0:
+        raise RuntimeError(f"nppi{name} failed with status {status}")
+
+
+def pointers(*tensors):
+    return (ctypes.c_void_p * len(tensors))(*(tensor.data_ptr() for tensor in tensors))
+
+
+def noise(*shape):
+    return torch.randint(0, 256, shape, dtype=torch.uint8, device="cuda")
+
+
+def report(job, peer, work, frames, graph=True):
+    def run():
+        for frame in frames:
+            work(frame)
+
+    run()
+    if graph:
+        recording = torch.cuda.CUDAGraph()
+        with torch.cuda.graph(recording):
+            run()
+        run = recording.replay
+    times = []
+    for _ in range(5):
+        torch.cuda.synchronize()
+        start = time.perf_counter()
+        for _ in range(10):
+            run()
+        torch.cuda.synchronize()
+        times.append((time.perf_counter() - start) / 10 / len(frames))
+    print(f"{job}\t{peer}\t{sorted(times)[2] * 1e6:.2f}", flush=True)
+
+
+def to_rgb(nv12):
+    height = nv12.shape[0] * 2 // 3
+    y = (nv12[:height].float() - 16) / 219
+    uv = (nv12[height:].view(height // 2, -1, 2).permute(2, 0, 1).float() - 128) / 224
+    u, v = F.interpolate(uv[None], scale_factor=2, mode="nearest")[0]
+    rgb = [y + 1.5748 * v, y - 0.1873 * u - 0.4681 * v, y + 1.8556 * u]
+    return torch.stack(rgb).clamp_(0, 1)[None]
+
+
+def to_tensor(nv12):
+    small = F.interpolate(to_rgb(nv12), (PICTURE_ROWS, SIDE), mode="bilinear", antialias=True)
+    return F.pad(small, (0, 0, TOP, TOP), value=PAD / 255).half()
+
+
+def time_tensors(job, width, height):
+    frames = [noise(height * 3 // 2, width) for _ in range(N_FRAMES)]
+    rgb, planes = noise(height, width, 3), noise(3, SIDE, SIDE)
+    canvas = torch.full((SIDE, SIDE, 3), PAD, dtype=torch.uint8, device="cuda")
+    floats, halves = planes.float(), planes.half()
+    size, flat = Pair(width, height), Pair(SIDE, 3 * SIDE)
+
+    # fmt: off
+    def by_npp(nv12):
+        npp("cc", "NV12ToRGB_709CSC_8u_P2C3R", pointers(nv12, nv12[height:]), width,
+            rgb, 3 * width, size)
+        npp("g", "Resize_8u_C3R", rgb, 3 * width, size, Rect(0, 0, width, height), canvas[TOP:],
+            3 * SIDE, Pair(SIDE, PICTURE_ROWS), Rect(0, 0, SIDE, PICTURE_ROWS), NPP_SUPER)
+        npp("dei", "Copy_8u_C3P3R", canvas, 3 * SIDE, pointers(*planes), SIDE, Pair(SIDE, SIDE))
+        npp("dei", "Scale_8u32f_C1R", planes, SIDE, floats, 4 * SIDE, flat,
+            ctypes.c_float(0), ctypes.c_float(1))
+        npp("dei", "Convert_32f16f_C1R", floats, 4 * SIDE, halves, 2 * SIDE, flat, NPP_ROUND_NEAR)
+    # fmt: on
+
+    report(job, "eager PyTorch", to_tensor, frames, graph=False)
+    report(job, "NPP", by_npp, frames)
+    report(job, "torch.compile", torch.compile(to_tensor, dynamic=False), frames)
+
+
+def time_operations(width=3840, height=2160, margin=32):
+    """NPP gets frames with a margin, so that it need not handle borders."""
+    shape = (height + 2 * margin, width + 2 * margin, 4)
+    frames = [noise(*shape)[margin:, margin:] for _ in range(N_FRAMES)]
+    out, other = (noise(*shape)[margin:, margin:] for _ in range(2))
+    step, size, whole = 4 * shape[1], Pair(width, height), Rect(0, 0, width, height)
+    taps = torch.tensor([math.exp(-i * i / 8) for i in range(-6, 7)], device="cuda")
+    taps /= taps.sum()
+    warp = (ctypes.c_double * 9)(0.95, 0.05, 20, -0.04, 0.97, 60, -1e-5, 1e-5, 1)
+    scratch = noise(64 << 20)
+
+    def run(name, source, target, *more):
+        npp("f", f"Filter{name}_8u_C4R", source, step, target, step, size, *more)
+
+    def rows_then_columns(frame):
+        run("Row32f", frame, other, taps, 13, 6)
+        run("Column32f", other, out, taps, 13, 6)
+
+    def sobel(frame):
+        run("SobelHoriz", frame, other)
+        run("SobelVert", frame, out)
+        npp("al", "Add_8u_C4IRSfs", other, step, out, step, size, 0)
+
+    def median(frame):
+        run("Median", frame, out, Pair(3, 3), Pair(1, 1), scratch)
+
+    def perspective(frame):
+        arguments = (frame, size, step, whole, out, step, whole, warp, NPP_LINEAR)
+        npp("g", "WarpPerspective_8u_C4R", *arguments)
+
+    report("blur", "NPP, fixed mask", lambda f: run("Gauss", f, out, NPP_MASK_13), frames)
+    report("blur", "NPP, given taps", lambda f: run("GaussAdvanced", f, out, 13, taps), frames)
+    report("blur", "NPP, rows then columns", rows_then_columns, frames)
+    report("sobel", "NPP, both directions", sobel, frames)
+    report("sobel-half", "NPP, one direction", lambda f: run("SobelHoriz", f, out), frames)
+    report("median", "NPP", median, frames, graph=False)  # it cannot be captured
+    report("warp", "NPP", perspective, frames)
+
+
+if __name__ == "__main__":
+    if sys.argv[1] == "tensors":
+        time_tensors("tensor-1080p", 1920, 1080)
+        time_tensors("tensor-4K", 3840, 2160)
+    else:
+        time_operations()
