@@ -7,7 +7,7 @@
 #pragma param hue 0 -1 1
 
 float grey = luma (r, g, b), blue = b - grey, red = r - grey;
-float keep = saturation * cospif (hue), turn = saturation * sinpif (hue);
+float keep = saturation * cosine ((float) M_PI * hue), turn = saturation * sine ((float) M_PI * hue);
 /* The turn is in the plane of Cb and Cr, which are these differences over 1.772 and 1.402. */
 float new_blue = keep * blue - turn * (1.772f / 1.402f) * red;
 float new_red = keep * red + turn * (1.402f / 1.772f) * blue;

@@ -137,6 +137,7 @@ define_pass (GString *text, const CudaRingPass *pass, gboolean on_gpu)
     { "READ_W", shape->read[0] },
     { "READ_H", shape->read[1] },
     { "GROUPS", shape->groups },
+{ "MIN_BLOCKS", g_getenv ("T_MB") ? atoi (g_getenv ("T_MB")) : pass->resamples ? 6 : 1 },
     { "SPAN", shape->span },
     { "MAX_TILE_U", shape->max_tile_u },
     { "THREADS", (gint) (shape->block[0] * shape->block[1]) },

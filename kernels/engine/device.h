@@ -8,12 +8,17 @@
 #define PICK(i, a, b, c, d) ((i) == 0 ? (a) : (i) == 1 ? (b) : (i) == 2 ? (c) : (d))
 #define LEAST(a, b) ((a) < (b) ? (a) : (b))
 
+#define OR_FIELD(word, value, shift, depth) ((word) | ((value) & ((1u << (depth)) - 1)) << (shift))
+
 #ifdef __CUDACC__
 
 #define INLINE static __device__ __forceinline__
 #define UNROLLED(i, n) _Pragma ("unroll") for (int i = 0; i < (n); i++)
 #define EACH(i, n) UNROLLED (i, n)
+/* For an @n that is constant only once an outer loop is unrolled, by when it is too late */
+#define EACH_OF(i, n, most) UNROLLED (i, most) if (i < (n))
 #define EACH_THREAD(i, n) _Pragma ("unroll 1") for (int i = threadIdx.x; i < (n); i += THREADS)
+#define SHORT_LOOP _Pragma ("unroll 2")
 #define BLOCK_SHARED __shared__ __align__ (16)
 #define BARRIER() __syncthreads ()
 /* Floats before a row of pixels, which has its halo there */
@@ -23,7 +28,7 @@
 #define COLUMN_FLOATS(n) ((n) | 1)
 
 #define KERNEL(run, x, y) \
-  extern "C" __global__ void __launch_bounds__ (THREADS) \
+  extern "C" __global__ void __launch_bounds__ (THREADS, MIN_BLOCKS) \
       cudaring_pass (const CudaRingArgs args) \
   { \
     run (&args, x, y); \
@@ -52,7 +57,18 @@ most (A a, B b)
 #define M_PI 3.14159265358979323846
 #define float_bits __float_as_uint
 #define saturate(v) __saturatef ((float) (v))
-#define power __powf
+#define sine __sinf
+#define cosine __cosf
+
+/* These spend no instructions on denormals. */
+INLINE float
+power (float base, float exponent)
+{
+  asm ("lg2.approx.ftz.f32 %0, %0;" : "+f"(base));
+  base *= exponent;
+  asm ("ex2.approx.ftz.f32 %0, %0;" : "+f"(base));
+  return base;
+}
 
 INLINE float
 root (float value)
@@ -70,10 +86,20 @@ half_bits (float value)
   return bits;
 }
 
+/* @word with the low @depth bits of @value at @shift, where it has none yet */
+INLINE unsigned
+put_field (unsigned word, unsigned value, int shift, int depth)
+{
+  if (shift % 8 != 0 || depth % 8 != 0)
+    return OR_FIELD (word, value, shift, depth);
+  return __byte_perm (word, value, 0x3210 & ~((1 << depth / 2) - 1 << shift / 2) | (depth == 8 ? 0x4 : 0x54) << shift / 2);
+}
+
+/* The low @size bytes of @value go to byte @at. Elements are put in order. */
 INLINE void
 put_element (unsigned *words, int at, int size, unsigned value)
 {
-  words[at / 4] = at % 4 ? words[at / 4] | value << at % 4 * 8 : value;
+  words[at / 4] = at % 4 ? put_field (words[at / 4], value, at % 4 * 8, 8 * size) : value;
 }
 
 /* Converting an integer is slow. As the mantissa of a denormal float it needs no converting, and
@@ -147,7 +173,9 @@ store_bytes (unsigned char *to, const unsigned *words, int at, int n, int alignm
 #define INLINE static inline __attribute__ ((always_inline))
 #define UNROLLED(i, n) _Pragma ("GCC unroll 8") for (int i = 0, i##_end = (n); i < i##_end; i++)
 #define EACH(i, n) for (int i = 0; i < (n); i++)
+#define EACH_OF(i, n, most) EACH (i, n)
 #define EACH_THREAD(i, n) EACH (i, n)
+#define SHORT_LOOP
 #define BLOCK_SHARED __attribute__ ((aligned (64)))
 #define BARRIER()
 #define MARGIN 16
@@ -178,8 +206,9 @@ store_bytes (unsigned char *to, const unsigned *words, int at, int n, int alignm
     c_ > d_ ? c_ : d_; \
   })
 #define abs(v) _Generic ((v), float: fabsf, double: fabs, default: __builtin_llabs) (v)
-#define sinpif(v) sinf ((float) M_PI *(v))
-#define cospif(v) cosf ((float) M_PI *(v))
+#define sine sinf
+#define cosine cosf
+#define put_field OR_FIELD
 #define saturate(v) min (max ((float) (v), 0.0f), 1.0f)
 #define power powf
 #define root sqrtf

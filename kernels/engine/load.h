@@ -54,20 +54,19 @@ fetch (const CudaRingImage *in, Raw *raw, int x, int y)
 
     if (unit == 0)
       continue;
-    EACH (k, (READ_H >> IN_TALL (p)) + 2 * extra) {
-      const unsigned char *row = row_of (
-          in, p, clamp ((y >> IN_TALL (p)) + k - extra, 0, (in->height - 1) >> IN_TALL (p)));
+    EACH_OF (k, (READ_H >> IN_TALL (p)) + 2 * extra, RAW_ROWS) {
+      int row = clamp ((y >> IN_TALL (p)) + k - extra, 0, (in->height - 1) >> IN_TALL (p));
       unsigned *words = raw->rows[p][k + 1 - extra], *sides = raw->sides[p][k + 1 - extra];
 
       if (!IN_RAGGED || first + n - 1 <= last)
-        load_bytes (words, 0, row + first * unit, n * unit, IN_ALIGN (p));
+        load_bytes (words, 0, address_of (in, p, first * unit, row), n * unit, IN_ALIGN (p));
       else
-        EACH (i, n)
-          load_bytes (words, i * unit, row + min (first + i, last) * unit, unit, IN_ALIGN (p));
+        EACH_OF (i, n, READ_W)
+ load_bytes (words, i * unit, address_of (in, p, min (first + i, last) * unit, row), unit, IN_ALIGN (p));
 
       if (IN_WIDE (p) && BLENDS_X) {
-        load_bytes (sides, 0, row + max (first - 1, 0) * unit, unit, IN_ALIGN (p));
-        load_bytes (sides + 1, 0, row + min (first + n, last) * unit, unit, IN_ALIGN (p));
+        load_bytes (sides, 0, address_of (in, p, max (first - 1, 0) * unit, row), unit, IN_ALIGN (p));
+        load_bytes (sides + 1, 0, address_of (in, p, min (first + n, last) * unit, row), unit, IN_ALIGN (p));
       }
     }
   }
@@ -90,19 +89,19 @@ decode_chroma (const Raw *raw, Block *block, int c)
 
   EACH (j, READ_H >> KEEP_Y) {
     Between down = locate (j, UP_Y, IN_SITE_Y);
-    const float *above = rows[1 + down.before], *below = rows[2 + down.before];
-    const float *blended = down.share != 0 ? line : above;
 
-    if (down.share != 0)
-      EACH (i, CHROMA_W + 2)
-        line[i] = mix (above[i], below[i], down.share);
+    EACH (i, CHROMA_W + 2) {
+      float above = rows[1 + down.before][i];
+
+      line[i] = BLENDS_Y && down.share != 0 ? mix (above, rows[2 + down.before][i], down.share) : above;
+    }
     EACH (i, CHROMA_W) {
       UNROLLED (k, 1 << UP_X) {
         Between across = locate (k, UP_X, IN_SITE_X);
-        const float *left = blended + 1 + i + across.before;
+        float left = line[1 + i + across.before];
 
         AT (block, c, (i << UP_X) + k, j) =
-            across.share != 0 ? mix (left[0], left[1], across.share) : left[0];
+            across.share != 0 ? mix (left, line[2 + i + across.before], across.share) : left;
       }
     }
   }
@@ -111,9 +110,10 @@ decode_chroma (const Raw *raw, Block *block, int c)
 INLINE void
 decode (const Raw *raw, Block *block)
 {
-  UNROLLED (c, 3)
-    if (IN_HAS (c) && IS_SUBSAMPLED (c))
-      decode_chroma (raw, block, c);
+  if (IS_SUBSAMPLED (1)) {
+    decode_chroma (raw, block, 1);
+    decode_chroma (raw, block, 2);
+  }
 
   EACH (j, READ_H) {
     EACH (i, READ_W) {
@@ -137,7 +137,7 @@ load_sample (const CudaRingImage *in, int c, int x, int y)
 {
   unsigned words[2];
 
-  load_bytes (words, 0, row_of (in, IN_PLANE (c), y) + x * IN_STEP (c), IN_STEP (c),
+  load_bytes (words, 0, address_of (in, IN_PLANE (c), x * IN_STEP (c), y), IN_STEP (c),
       IN_ALIGN (IN_PLANE (c)));
   return decode_sample (words, c, 0);
 }

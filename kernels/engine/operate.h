@@ -84,7 +84,7 @@ exchange_with_past (const CudaRingArgs *args, pixel p, int x, int y, bool owns)
   float v[4];
 
   UNROLLED (e, 2)
-    words[e] = quantize (CHANNEL (p, 2 * e), 16) | quantize (CHANNEL (p, 2 * e + 1), 16) << 16;
+    words[e] = put_field (quantize (CHANNEL (p, 2 * e), 16) & 0xffff, quantize (CHANNEL (p, 2 * e + 1), 16), 16, 16);
   if (owns)
     store_bytes (args->present + at, words, 0, 8, 8);
   if (args->past)

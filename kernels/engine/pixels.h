@@ -70,16 +70,14 @@ saturate_pixel (pixel p)
 }
 
 INLINE unsigned char *
-row_of (const CudaRingImage *image, int plane, int y)
+address_of (const CudaRingImage *image, int plane, unsigned byte, int y)
 {
-  return image->data[plane] + (long long) y * image->pitch[plane];
+  return image->data[plane] + byte + (long long) y * image->pitch[plane];
 }
 
-/* @value, from 0 to 1, as the nearest level of @depth bits */
+/* @value, from 0 to 1, as the nearest level in the low @depth bits. The others are not 0. */
 INLINE unsigned
 quantize (float value, int depth)
 {
-  int top = (1 << depth) - 1;
-
-  return float_bits (value * (float) top + 0x1p23f) & top;
+  return float_bits (value * (float) ((1 << depth) - 1) + 0x1p23f);
 }

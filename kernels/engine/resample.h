@@ -72,7 +72,7 @@ filter_across (
   int first = taps->firsts[u] - start, end = min (taps->n_taps, SPAN - first);
   float sums[COLUMN] = { 0 };
 
-  for (int k = max (-first, 0); k < end; k++) {
+  SHORT_LOOP for (int k = max (-first, 0); k < end; k++) {
     float weight = taps->weights[k * (taps->u1 - taps->u0) + u];
     const float *column = shared->columns[group][SPREAD ((unsigned) (first + k))];
 

@@ -80,7 +80,9 @@ encode_unit (const Cell *cell, unsigned *words, int p, int i, int j, int columns
           : c == 3 && OUT_OPAQUE  ? 1
                                   : AT (cell, c, n * i + k, j);
 
-      elements[bit / (8 * size)] |= encode_sample (value, c) << bit % (8 * size);
+      unsigned *element = &elements[bit / (8 * size)], bits = encode_sample (value, c);
+
+      *element = OUT_DEPTH (c) == 8 * size ? bits : put_field (*element, bits, bit % (8 * size), OUT_DEPTH (c));
     }
   }
   UNROLLED (e, OUT_UNIT (p) / size)
@@ -111,19 +113,19 @@ store (const CudaRingImage *out, const Cell *cell, int x, int y)
 
     if (OUT_UNIT (p) == 0)
       continue;
-    EACH (j, CELL_H >> OUT_TALL (p)) {
+    EACH_OF (j, CELL_H >> OUT_TALL (p), CELL_H) {
       unsigned char *to =
-          row_of (out, p, (y >> OUT_TALL (p)) + j) + (x >> OUT_WIDE (p)) * OUT_UNIT (p);
+          address_of (out, p, (x >> OUT_WIDE (p)) * OUT_UNIT (p), (y >> OUT_TALL (p)) + j);
       unsigned words[(CELL_W * OUT_MAX_STEP + 3) / 4];
 
       if (OUT_RAGGED_Y && j << OUT_TALL (p) >= rows)
         continue;
-      EACH (i, n)
+      EACH_OF (i, n, CELL_W)
         encode_unit (cell, words, p, i, j, columns, rows);
       if (!OUT_SHARED && (!OUT_RAGGED || columns >= CELL_W))
         store_bytes (to, words, 0, n * OUT_UNIT (p), OUT_ALIGN (p));
       else
-        EACH (i, n)
+        EACH_OF (i, n, CELL_W)
           if (!OUT_RAGGED || i << OUT_WIDE (p) < columns)
             store_unit (to, words, p, i);
     }
