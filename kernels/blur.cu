@@ -1,16 +1,15 @@
 /* SPDX-License-Identifier: MIT */
 /* A Gaussian blur of `sigma` pixels, cut off at three times that: across, and then down. */
 #pragma param sigma 1 0 100
-#pragma samples 13
+#pragma bound taps = 3 * sigma : 3 6 9
+#pragma samples 6
 
-/* From one tap to the next, the weight falls by a ratio that itself falls by a constant one. */
 #define BLUR(dx, dy) \
-  float ratio = power (2, -0.72134752f / (sigma * sigma)), fall = ratio * ratio; \
-  float weight = 1, total = 1; \
-  for (int i = 1, radius = (int) ceilf (3 * sigma); i <= radius; i++) { \
+  float fall = -0.72134752f / (sigma * sigma), total = 1; \
+  UNROLLED (n, taps) { \
+    int i = n + 1; \
     pixel p = sample (x - i * dx, y - i * dy), q = sample (x + i * dx, y + i * dy); \
-    weight *= ratio; \
-    ratio *= fall; \
+    float weight = exp2f (fall * (i * i)) * (n < 3 * sigma); \
     total += 2 * weight; \
     r += weight * (p.r + q.r); \
     g += weight * (p.g + q.g); \
@@ -20,6 +19,8 @@
   total = 1 / total; \
   r *= total, g *= total, b *= total, a *= total
 
+#pragma cell 4 1
 BLUR (1, 0);
 #pragma pass
+#pragma cell 1 4
 BLUR (0, 1);

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /* The median of each colour over 3x3 pixels */
 #pragma samples 3
+#pragma cell 4 4
 
 pixel p[3][3];
 

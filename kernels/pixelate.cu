@@ -3,6 +3,7 @@
  * mean of 4x4 of its pixels. */
 #pragma param blocks 8 1 1000
 #pragma samples 1
+#pragma cell 4 2
 
 for_regions (box) {
   if (!in_region (box))
@@ -13,8 +14,7 @@ for_regions (box) {
   int across = min (side, box->x + box->width - left), down = min (side, box->y + box->height - top);
 
   r = g = b = 0;
-#pragma unroll 1
-  for (int i = 0; i < 16; i++) {
+ROLLED for (int i = 0; i < 16; i++) {
     pixel p = sample (left + (i % 4 * 2 + 1) * across / 8, top + (i / 4 * 2 + 1) * down / 8);
 
     r += p.r / 16, g += p.g / 16, b += p.b / 16;

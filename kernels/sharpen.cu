@@ -2,6 +2,7 @@
 /* Adds `amount` times the difference from the four neighbours. */
 #pragma param amount 1 0 100
 #pragma samples 3
+#pragma cell 4 4
 
 pixel left = sample (x - 1, y), right = sample (x + 1, y);
 pixel above = sample (x, y - 1), below = sample (x, y + 1);

@@ -2,6 +2,7 @@
 /* The length of each colour's 3x3 Sobel gradient, times `scale` */
 #pragma param scale 1 0 100
 #pragma samples 3
+#pragma cell 4 4
 
 pixel p[3][3];
 

@@ -22,10 +22,12 @@
     <file>engine/colour.h</file>
     <file>engine/device.h</file>
     <file>engine/direct.h</file>
+    <file>engine/gather.h</file>
     <file>engine/load.h</file>
     <file>engine/operate.h</file>
     <file>engine/pixels.h</file>
     <file>engine/resample.h</file>
     <file>engine/store.h</file>
+    <file>engine/tiles.h</file>
   </gresource>
 </gresources>

@@ -15,6 +15,7 @@
 #pragma param k5 0
 #pragma param k6 0
 #pragma samples 4
+#pragma cell 4 2
 
 float focal_x = fx > 0 ? fx : max (width, height), focal_y = fy > 0 ? fy : focal_x;
 float centre_x = cx != -1 ? cx : (width - 1) / 2.0f, centre_y = cy != -1 ? cy : (height - 1) / 2.0f;

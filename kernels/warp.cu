@@ -3,6 +3,7 @@
  * What lies outside the input is black. */
 #pragma param matrix [1, 0, 0, 0, 1, 0, 0, 0, 1]
 #pragma samples 4
+#pragma cell 4 2
 
 const float *m = matrix;
 /* By the adjugate, which is the inverse but for a factor that cancels */

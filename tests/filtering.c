@@ -28,7 +28,7 @@ frame_new (const gchar *caps, Strides strides, GRand *random)
     info->stride[p] = (gint) (strides == STRIDES_ODD ? plane.width + g_rand_int_range (random, 0, 9) : GST_ROUND_UP_16 (plane.width));
     end = info->offset[p] + info->stride[p] * (plane.rows - 1) + plane.width;
   }
-  info->size = end;
+  info->size = end = strides == STRIDES_ODD ? end : GST_ROUND_UP_16 (end);
   self->bytes = g_malloc0 (end + SLACK);
   for (gsize i = 0; i < end; i++)
     self->bytes[i] = g_rand_int (random);

@@ -315,7 +315,6 @@ static gboolean
 prepare_or_fall_back (CudaRingConverter *self, const CudaRingFrames *frames, GError **error)
 {
   g_autoptr (GError) cause = NULL;
-  guint n_launches, n_kernels;
 
   if (!self->proven || self->proven == self->chain) {
     if (!prepare (self, frames, error))
@@ -327,9 +326,6 @@ prepare_or_fall_back (CudaRingConverter *self, const CudaRingFrames *frames, GEr
       return FALSE;
   }
   replace_chain (&self->proven, self->chain);
-  cudaring_program_count (self->program, &n_launches, &n_kernels);
-  g_atomic_int_set (&self->n_launches, n_launches);
-  g_atomic_int_set (&self->n_kernels, n_kernels);
   return TRUE;
 }
 
@@ -404,6 +400,19 @@ hold_until_read (CudaRingConverter *self, GstBuffer *buffer)
   cudaring_fences_wait (self->fences, MAX_HELD, G_TIME_SPAN_SECOND);
 }
 
+static void
+count_frame (CudaRingConverter *self, guint64 start)
+{
+  guint n_launches, n_kernels;
+
+  self->n_frames++;
+  cudaring_program_count (self->program, &n_launches, &n_kernels);
+  g_atomic_int_set (&self->n_launches, n_launches);
+  g_atomic_int_set (&self->n_kernels, n_kernels);
+  cudaring_stats_count (self->stats, CUDARING_COUNT_DELIVERED, 1);
+  cudaring_stats_time (self->stats, CUDARING_TIME_PUBLISH, cudaring_now () - start);
+}
+
 gboolean
 cudaring_converter_run (CudaRingConverter *self, GstBuffer *in, GstBuffer *out, gdouble seconds, GError **error)
 {
@@ -426,9 +435,7 @@ cudaring_converter_run (CudaRingConverter *self, GstBuffer *in, GstBuffer *out, 
 
   if (ok) {
     cudaring_metas_remap (in, out, &self->job);
-    self->n_frames++;
-    cudaring_stats_count (self->stats, CUDARING_COUNT_DELIVERED, 1);
-    cudaring_stats_time (self->stats, CUDARING_TIME_PUBLISH, cudaring_now () - start);
+    count_frame (self, start);
   }
   if (to && to != out)
     gst_buffer_unref (to);

@@ -263,10 +263,13 @@ cuda_compile (CudaRingKernel *kernel, const CudaRingKernelSource *source, GError
 {
   IN_CONTEXT (kernel->device->context);
   g_autoptr (GBytes) code = get_code (kernel->device, source, error);
+  g_autoptr (GError) cause = NULL;
   CUmodule module;
 
-  if (!code || !CUDARING_CU (error, cuModuleLoadData, &module, g_bytes_get_data (code, NULL)))
+  if (!code)
     return FALSE;
+  if (!CUDARING_CU (&cause, cuModuleLoadData, &module, g_bytes_get_data (code, NULL)))
+    return cudaring_fail (error, source->binary ? CUDARING_ERROR_INVALID : cause->code, "%s", cause->message);
   kernel->module = module;
   if (cudaring_driver.cuModuleGetFunction ((CUfunction *) &kernel->function, module, source->name) == CUDA_SUCCESS &&
       takes_args (kernel->function, source->args_size))

@@ -189,7 +189,7 @@ gst_cuda_ring_sink_get_caps (GstBaseSink *sink, GstCaps *filter)
     return NULL;
 
   g_autoptr (GstCaps) caps =
-      gst_caps_merge (gst_caps_from_string (GST_VIDEO_CAPS_MAKE (GST_VIDEO_FORMATS_ALL) "; " CUDARING_TENSOR CUDARING_TENSOR_FIELDS),
+      gst_caps_merge (gst_caps_from_string (CUDARING_SYSTEM_CAPS "; " CUDARING_TENSOR CUDARING_TENSOR_FIELDS),
           gst_pad_get_pad_template_caps (GST_BASE_SINK_PAD (sink)));
   return filter ? gst_caps_intersect_full (caps, filter, GST_CAPS_INTERSECT_FIRST)
                 : g_steal_pointer (&caps);

@@ -5,11 +5,14 @@
 #include "kernel/text.h"
 #include "ring/error.h"
 
+#include <elf.h>
 #include <string.h>
 
 #define MAX_BINARY (256 << 20)
+#define FATBIN_MAGIC 0xba55ed50
 /* Where code does not say: enough to get a pass of its own after anything costly */
 #define DEFAULT_SAMPLES 9
+#define MAX_CELL 8
 
 /* One operation's file, or the user's, as it is read */
 typedef struct {
@@ -19,7 +22,8 @@ typedef struct {
   GArray *settings;
   GString *params; /* their declarations */
   GPtrArray *known;
-  guint samples;
+  gfloat samples, cell[2]; /* as last declared */
+  GStrv bound; /* its name, expression and numbers */
 } Reader;
 
 static gboolean
@@ -168,14 +172,11 @@ read_declarations (Reader *self, GStrv lines, GError **error)
   for (guint i = 0; lines[i]; i++) {
     const gchar *rest = lines[i];
     g_autofree gchar *word = read_pragma (&rest), *name = word ? cudaring_read_name (&rest) : NULL;
-    gfloat number;
 
     if (name && g_str_equal (word, "param") && !declare_param (self, name, rest, i + 1, error))
       return FALSE;
     if (name && g_str_equal (word, "cube") && !declare_cube (self, name, error))
       return FALSE;
-    if (g_strcmp0 (word, "samples") == 0 && cudaring_read_number (&rest, &number))
-      self->samples = (guint) CLAMP (number, 1, 1e6);
   }
   return TRUE;
 }
@@ -206,11 +207,28 @@ add_stage (Reader *self, const gchar *code, GError **error)
     return cudaring_fail (error, CUDARING_ERROR_INVALID, "A filter takes up to %d operations and passes.", CUDARING_MAX_STAGES);
 
   CudaRingStage stage = { g_strdup (self->params->str), g_strdup (code),
-    mentions (code, "^(?!#line).*\\bsample(_or_black)?\\b") ? self->samples : 0,
-    mentions (code, "^(?!#line).*\\bprevious\\b") };
+    mentions (code, "^(?!#line).*\\bsample(_or_black)?\\b") ? (guint) CLAMP (self->samples, 1, 1e6) : 0,
+ { (gint) CLAMP (self->cell[0], 0, MAX_CELL), (gint) CLAMP (self->cell[1], 0, MAX_CELL) },
+    NULL, NULL, mentions (code, "^(?!#line).*\\bprevious\\b") };
+  if (self->bound) {
+    g_free (stage.params);
+    stage.params = g_strdup_printf ("%sconst int %s = cudaring->bound;", self->params->str, self->bound[1]);
+    stage.bound = g_strdup (self->bound[2]);
+    stage.bounds = g_strdup (self->bound[3]);
+    stage.samples = MAX (stage.samples, 1);
+  }
   g_array_append_val (self->chain->stages, stage);
   self->chain->uses_regions |= mentions (code, "\\bfor_regions\\b");
   return TRUE;
+}
+
+static gboolean
+read_bound (Reader *self, const gchar *line, guint number, GError **error)
+{
+  g_strfreev (self->bound);
+  self->bound = g_regex_split_simple ("^\\s*#pragma\\s+bound\\s+(\\w+)\\s*=(.+):((?:\\s*\\d{1,2}\\b){1,4})\\s*$", line, 0, 0);
+  return g_strv_length (self->bound) > 3 ||
+      cudaring_fail (error, CUDARING_ERROR_INVALID, "%s:%u: write #pragma bound NAME = EXPRESSION : and up to four numbers under 100.", self->file, number);
 }
 
 /* "#pragma pass" starts a new stage. It may land in another kernel, so it gets the macros so far. */
@@ -225,6 +243,12 @@ read_stages (Reader *self, GStrv lines, GError **error)
     const gchar *rest = lines[i];
     g_autofree gchar *word = read_pragma (&rest);
 
+    if (g_strcmp0 (word, "bound") == 0 && !read_bound (self, lines[i], i + 1, error))
+      return FALSE;
+    if (g_strcmp0 (word, "samples") == 0)
+      cudaring_read_number (&rest, &self->samples);
+    if (g_strcmp0 (word, "cell") == 0 && cudaring_read_number (&rest, &self->cell[0]))
+      cudaring_read_number (&rest, &self->cell[1]);
     if (g_strcmp0 (word, "pass") == 0) {
       if (!add_stage (self, code->str, error))
         return FALSE;
@@ -255,8 +279,10 @@ add_code (Reader reader, const gchar *text, gboolean built_in, GError **error)
   reader.known = known;
   reader.params = params;
   reader.samples = DEFAULT_SAMPLES;
-  return read_declarations (&reader, lines, error) &&
+  gboolean ok = read_declarations (&reader, lines, error) &&
       check_settings (&reader, !built_in && known->len == 0, error) && read_stages (&reader, lines, error);
+  g_strfreev (reader.bound);
+  return ok;
 }
 
 static gboolean
@@ -353,6 +379,8 @@ stage_clear (gpointer data)
 
   g_free (stage->params);
   g_free (stage->code);
+  g_free (stage->bound);
+  g_free (stage->bounds);
 }
 
 CudaRingChain *
@@ -396,6 +424,26 @@ cudaring_chain_is_empty (const CudaRingChain *self)
   return self->stages->len == 0 && !self->kernel.name;
 }
 
+/* The driver is given no size, and believes the header. */
+static gboolean
+is_whole (GBytes *binary)
+{
+  gsize size;
+  const Elf64_Ehdr *elf = g_bytes_get_data (binary, &size);
+  const struct {
+    guint32 magic;
+    guint16 version, header_size;
+    guint64 size;
+  } *fat = (gconstpointer) elf;
+
+  if (size < sizeof *elf)
+    return FALSE;
+  if (fat->magic == FATBIN_MAGIC)
+    return fat->size <= size && fat->header_size <= size - fat->size;
+  return memcmp (elf->e_ident, ELFMAG, SELFMAG) == 0 && elf->e_shoff <= size && elf->e_phoff <= size &&
+      (gsize) elf->e_shnum * elf->e_shentsize <= size - elf->e_shoff && (gsize) elf->e_phnum * elf->e_phentsize <= size - elf->e_phoff;
+}
+
 gboolean
 cudaring_code_load (CudaRingCode *self, const gchar *path, GError **error)
 {
@@ -403,6 +451,8 @@ cudaring_code_load (CudaRingCode *self, const gchar *path, GError **error)
   self->read_at = g_get_monotonic_time ();
   if (g_str_has_suffix (path, ".cubin") || g_str_has_suffix (path, ".fatbin")) {
     self->binary = cudaring_file_read (path, MAX_BINARY, error);
+    if (self->binary && !is_whole (self->binary))
+      return cudaring_fail (error, CUDARING_ERROR_INVALID, "%s is cut short, or is no cubin or fatbin.", path);
   } else if (g_str_has_suffix (path, ".ptx")) {
     gchar *text = cudaring_text_read (path, MAX_BINARY, error);
 

@@ -128,7 +128,10 @@ define_pass (GString *text, const CudaRingPass *pass, gboolean on_gpu)
     { "KEEP_X", pass->keeps[0] },
     { "KEEP_Y", pass->keeps[1] },
     { "OPERATES", pass->n_stages > 0 || pass->has_gamut || (!pass->raw_yuv && out->family != CUDARING_FAMILY_RGB) },
-    { "RESAMPLES", pass->resamples },
+    { "TAPS_U", shape->taps[0] },
+{ "TAPS_V", shape->taps[1] },
+{ "BATCH", shape->batch },
+{ "READ_ODD", shape->reads_odd },
     { "TURNS", pass->turns },
     { "PADS", has_padding (&pass->axes[0]) || has_padding (&pass->axes[1]) },
     { "CHUNKED", shape->chunked },
@@ -137,7 +140,7 @@ define_pass (GString *text, const CudaRingPass *pass, gboolean on_gpu)
     { "READ_W", shape->read[0] },
     { "READ_H", shape->read[1] },
     { "GROUPS", shape->groups },
-{ "MIN_BLOCKS", g_getenv ("T_MB") ? atoi (g_getenv ("T_MB")) : pass->resamples ? 6 : 1 },
+{ "MIN_BLOCKS", g_getenv ("T_MB") ? atoi (g_getenv ("T_MB")) : shape->groups ? 4 : 1 },
     { "SPAN", shape->span },
     { "MAX_TILE_U", shape->max_tile_u },
     { "THREADS", (gint) (shape->block[0] * shape->block[1]) },
@@ -171,6 +174,18 @@ append_caller (GString *text, const gchar *name, guint n_stages)
   g_string_append (text, " return cudaring_in; }\n");
 }
 
+/* The host would gain nothing from the copies. */
+static void
+define_bounds (GString *text, const CudaRingStage *stage, gboolean on_gpu)
+{
+  g_auto (GStrv) numbers = g_strsplit_set (stage->bounds, " \t", -1);
+
+  g_string_append (text, "#define BOUNDS(X)");
+  for (gchar **number = numbers; *number && on_gpu; number++)
+    g_string_append_printf (text, **number ? " X (%s)" : "%s", *number);
+  g_string_append_c (text, '\n');
+}
+
 gchar *
 cudaring_generate (const CudaRingPass *pass, const CudaRingChain *chain, gboolean on_gpu)
 {
@@ -178,14 +193,22 @@ cudaring_generate (const CudaRingPass *pass, const CudaRingChain *chain, gboolea
     "engine/pixels.h", "engine/colour.h", "engine/load.h", "engine/store.h", "engine/operate.h" };
   GString *text = g_string_sized_new (48 << 10);
 
+  const CudaRingStage *sampler = pass->samples ? &g_array_index (chain->stages, CudaRingStage, pass->first_stage + pass->n_before_sampler) : NULL;
+
   define_pass (text, pass, on_gpu);
+  if (sampler && sampler->bound)
+    define_bounds (text, sampler, on_gpu);
   for (guint i = 0; i < G_N_ELEMENTS (files); i++)
     append_file (text, files[i]);
-  append_file (text, pass->resamples ? "engine/resample.h" : "engine/direct.h");
+  if (pass->resamples)
+    append_file (text, "engine/resample.h");
+  append_file (text, !pass->resamples ? "engine/direct.h" : pass->shape.groups ? "engine/tiles.h" : "engine/gather.h");
 
   /* Users' code comes last, where its macros and its mistakes cannot reach the engine. */
   for (guint i = 0; i < pass->n_stages; i++)
     g_string_append_printf (text, "STAGE (stage_%u);\n", i);
+  if (sampler && sampler->bound)
+    g_string_append_printf (text, "#line 1 \"#pragma bound\"\nINLINE int get_bound (const CudaRingArgs *cudaring) { %s return (int) ceilf (%s); }\n", sampler->params, sampler->bound);
   append_caller (text, "operate", pass->n_stages);
   append_caller (text, "operate_first", pass->samples ? pass->n_before_sampler : 0);
   for (guint i = 0; i < pass->n_stages; i++) {

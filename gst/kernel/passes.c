@@ -79,9 +79,9 @@ make_end (const CudaRingJob *job, const CudaRingFormat *format, CudaRingPlace pl
 
 /* What lies between two passes: RGBA at 16 bits */
 static CudaRingEnd
-make_spare (const CudaRingJob *job, guint n_passes)
+make_spare (const CudaRingJob *job, const gint size[2], guint n_passes)
 {
-  CudaRingFormat format = { .size = { job->out.size[0], job->out.size[1] }, .colorimetry.range = GST_VIDEO_COLOR_RANGE_0_255 };
+  CudaRingFormat format = { .size = { size[0], size[1] }, .colorimetry.range = GST_VIDEO_COLOR_RANGE_0_255 };
 
   for (guint c = 0; c < 4; c++)
     format.components[c] = (CudaRingComponent){ 0, 8, 16 * c, 16, G_MAXUINT16, 0 };
@@ -228,11 +228,18 @@ plan_stages (GArray *passes, const CudaRingJob *job, const CudaRingChain *chain,
 {
   if (moves_pixels (job))
     set_axes (&pass, job, FALSE);
+  if (pass.resamples && cudaring_pass_wants_converted_source (&pass, job->on_gpu)) {
+    CudaRingPass first = { .in = pass.in, .out = make_spare (job, pass.in.format.size, 0) };
+
+    add_pass (passes, job, first);
+    pass.in = first.out;
+    pass.in.format.opaque = !job->in.components[CUDARING_ALPHA].depth;
+  }
   for (guint i = 0; i < chain->stages->len; i++) {
     const CudaRingStage *stage = &g_array_index (chain->stages, CudaRingStage, i);
 
     if (!can_fuse (&pass, stage)) {
-      CudaRingPass next = { .in = make_spare (job, passes->len), .out = pass.out, .first_stage = i };
+      CudaRingPass next = { .in = make_spare (job, job->out.size, passes->len), .out = pass.out, .first_stage = i };
 
       pass.out = next.in;
       add_pass (passes, job, pass);
@@ -240,6 +247,8 @@ plan_stages (GArray *passes, const CudaRingJob *job, const CudaRingChain *chain,
     }
     pass.n_stages++;
     pass.samples += stage->samples;
+    if (stage->samples)
+ memcpy (pass.cell, stage->cell, sizeof pass.cell);
     pass.n_before_sampler += !pass.samples;
     pass.uses_previous |= stage->uses_previous;
   }

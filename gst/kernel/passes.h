@@ -41,8 +41,10 @@ typedef struct {
 /* How the work is cut up. The kernels' texts explain the terms. */
 typedef struct {
   gint cell[2], read[2];
-  gint groups, span, max_tile_u;
-  gboolean chunked;
+  gint taps[2]; /* by the source's axis, or 0 if the kernel is to take any number */
+  gint groups;  /* 0 unless it works in tiles */
+  gint span, max_tile_u, batch;
+  gboolean chunked, reads_odd;
   guint block[2], grid[2]; /* in threads */
 } CudaRingShape;
 
@@ -57,6 +59,7 @@ typedef struct {
   guint first_stage, n_stages;
   guint n_before_sampler; /* all, if none calls sample() */
   guint samples;
+  gint cell[2]; /* what that one asks for, or 0 */
   gboolean uses_previous;
 
   gboolean resamples, turns;
@@ -81,5 +84,7 @@ GArray *cudaring_passes_plan (
 
 /* Whether the pass needs the pixel before each cell, along @axis of the target */
 gboolean cudaring_pass_has_halo (const CudaRingPass *pass, guint axis);
+/* Whether a pass that resamples would be quicker if another converted its source first */
+gboolean cudaring_pass_wants_converted_source (const CudaRingPass *pass, gboolean on_gpu);
 /* Sets the shape and the tables. */
 void cudaring_pass_choose_shape (CudaRingPass *pass, gboolean on_gpu);

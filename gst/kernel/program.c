@@ -29,7 +29,7 @@ struct CudaRingProgram {
   CudaRingDevice *device;
   GstCudaStream *stream;
   GHashTable *kernels; /* by text, or by binary */
-  guint n_kernels;
+  guint n_kernels, n_launches;
 
   CudaRingJob job;
   CudaRingChain *chain;
@@ -37,7 +37,7 @@ struct CudaRingProgram {
   guint alignment[2][4];
   CudaRingFrames frames;
 
-  Launch launches[CUDARING_MAX_STAGES + 1];
+  Launch launches[CUDARING_MAX_STAGES + 2];
   CudaRingKernel *whole;
   Scratch spares[2], regions, cubes[CUDARING_MAX_CUBES];
   CudaRingCubeFile *uploaded[CUDARING_MAX_CUBES];
@@ -339,7 +339,9 @@ cudaring_program_run (CudaRingProgram *self, const GArray *boxes, GError **error
     cudaring_regions_rebase (&regions, self->regions.data);
   }
   /* In place, the passes would only copy the frame onto itself. */
-  for (guint i = 0; i < self->passes->len && self->frames.in.data[0] != self->frames.out.data[0]; i++) {
+  guint n_passes = self->frames.in.data[0] == self->frames.out.data[0] ? 0 : self->passes->len;
+  self->n_launches = n_passes + (self->whole != NULL);
+  for (guint i = 0; i < n_passes; i++) {
     self->launches[i].args.regions = regions;
     if (!run_pass (self, &g_array_index (self->passes, CudaRingPass, i), &self->launches[i], error))
       return FALSE;
@@ -350,6 +352,6 @@ cudaring_program_run (CudaRingProgram *self, const GArray *boxes, GError **error
 void
 cudaring_program_count (const CudaRingProgram *self, guint *n_launches, guint *n_kernels)
 {
-  *n_launches = self->passes ? self->passes->len + (self->whole != NULL) : 0;
+  *n_launches = self->n_launches;
   *n_kernels = self->n_kernels;
 }

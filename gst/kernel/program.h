@@ -22,5 +22,5 @@ gboolean cudaring_program_run (CudaRingProgram *program, const GArray *boxes, GE
 /* The next frame has no previous one. */
 void cudaring_program_forget (CudaRingProgram *program);
 
-/* Launches a frame, and kernels that have been compiled or loaded so far */
+/* Launches for the last frame, and kernels that have been compiled or loaded so far */
 void cudaring_program_count (const CudaRingProgram *program, guint *n_launches, guint *n_kernels);

@@ -4,7 +4,9 @@
 
 #include <math.h>
 
-#define TILE_THREADS 128
+#define THREADS 128
+#define MAX_UNROLLED_TAPS 16
+#define MAX_BATCH 4
 /* Of the 48 KiB that any GPU gives a block */
 #define MAX_SHARED (44 << 10)
 
@@ -36,26 +38,73 @@ bytes_a_pixel (const CudaRingFormat *format)
   return most;
 }
 
+static gint
+count_taps (const CudaRingPass *pass)
+{
+  return cudaring_axis_count_taps (&pass->axes[0]) * cudaring_axis_count_taps (&pass->axes[1]);
+}
+
+static gboolean
+is_small (const CudaRingPass *pass)
+{
+  return pass->axes[0].size < 64;
+}
+
+gboolean
+cudaring_pass_wants_converted_source (const CudaRingPass *pass, gboolean on_gpu)
+{
+  return tune ("T_MODE", 0) == 2;
+}
+
+static gboolean
+gathers (const CudaRingPass *pass, gboolean on_gpu)
+{
+  if (!on_gpu)
+    return is_small (pass) && count_taps (pass) <= 4;
+  return tune ("T_MODE", count_taps (pass) <= 4);
+}
+
+static void
+choose_cell (const CudaRingPass *pass, gint cell[2])
+{
+  guint in_bytes = bytes_a_pixel (&pass->in.format), bytes = MAX (in_bytes, bytes_a_pixel (&pass->out.format));
+
+  if (pass->resamples) {
+    cell[0] = 4;
+    cell[1] = count_taps (pass) == 1 ? 4 : 2;
+  } else if (pass->samples) {
+    /* The powers of two that are asked for */
+    cell[0] = pass->cell[0] ? 1 << (g_bit_storage (pass->cell[0]) - 1) : 2;
+    cell[1] = pass->cell[1] ? 1 << (g_bit_storage (pass->cell[1]) - 1) : 2;
+  } else {
+    /* A warp is quickest when each thread moves 16 bytes that follow the last one's. */
+    cell[0] = bytes <= 2 || (in_bytes == 3 && bytes == 3) ? 8 : 4;
+    cell[1] = cell[0] == 8 || pass->n_stages > 0 ? 2 : 4;
+  }
+}
+
 static void
 shape_cells (CudaRingPass *pass, gboolean on_gpu)
 {
   const CudaRingFormat *in = &pass->in.format, *out = &pass->out.format;
-  guint bytes = MAX (bytes_a_pixel (in), bytes_a_pixel (out));
   CudaRingShape *shape = &pass->shape;
 
-  if (!on_gpu) {
-    *shape = (CudaRingShape){ .cell = { tune ("T_CW", 128), tune ("T_CH", 4) }, .block = { 1, 1 } };
-  } else if (pass->samples) {
-    /* Neighbours in a warp then read neighbouring pixels, and a column shares its samples. */
-    *shape = (CudaRingShape){ .cell = { tune ("T_CW", 2), tune ("T_CH", 4) }, .block = { tune ("T_BX", 32), tune ("T_BY", 4) } };
-  } else {
-    /* A warp is quickest when each thread moves 16 bytes that follow the last one's. */
-    *shape = (CudaRingShape){ .cell = { tune ("T_CW", bytes > 2 ? 4 : 8), tune ("T_CH", bytes > 2 ? 4 : 2) }, .block = { tune ("T_BX", 32), tune ("T_BY", 4) } };
+  *shape = (CudaRingShape){ .cell = { pass->resamples ? 4 : 128, 4 }, .block = { 1, 1 } };
+  if (on_gpu) {
+    choose_cell (pass, shape->cell);
+    /* A turned warp is made square, so that its rows are long on both sides. */
+    shape->block[0] = tune ("T_BX", pass->turns ? 8 : 32);
+    shape->block[1] = tune ("T_THREADS", THREADS) / shape->block[0];
+    shape->cell[0] = tune ("T_CW", shape->cell[0]);
+    shape->cell[1] = tune ("T_CH", shape->cell[1]);
   }
   for (guint i = 0; i < 2; i++) {
     shape->read[i] = shape->cell[i] = MAX (shape->cell[i], 1 << MAX (in->sub[i], out->sub[i]));
     shape->grid[i] = divide_up (out->size[i], shape->cell[i]);
+    shape->taps[i] = pass->resamples ? cudaring_axis_count_taps (&pass->axes[i]) : 0;
   }
+  if (pass->resamples)
+    pass->tables = cudaring_taps_build (&pass->taps, &pass->axes[0], &pass->axes[1], NULL);
 }
 
 /* The tile's length along u: the longest that one span feeds, evened out over the row */
@@ -96,10 +145,10 @@ shape_tiles (CudaRingPass *pass, gboolean on_gpu)
     .cell = { on_gpu ? tune ("T_CW", 4) : 32, MAX (tune ("T_CH", 1), 1 << out->sub[1]) },
     .read = { on_gpu ? tune ("T_RW", 4) : tune ("T_RW", 64), CUDARING_STEP_ROWS },
     .groups = pass->turns ? 8 : 1,
-    .block = { on_gpu ? tune ("T_THREADS", TILE_THREADS) : 1, 1 },
+    .block = { on_gpu ? tune ("T_THREADS", THREADS) : 1, 1 },
   };
   if (on_gpu)
-    shape->span = tune ("T_SPAN", pass->turns ? 64 : pitch > 2.5 ? 512 : pitch > 0.6 ? 256 : 128);
+    shape->span = tune ("T_SPAN", pass->turns ? 64 : pitch > 1.7 ? 512 : pitch > 0.6 ? 256 : 128);
   else
     shape->span = tune ("T_SPAN", pass->turns ? 256 : 1024);
 
@@ -113,14 +162,20 @@ shape_tiles (CudaRingPass *pass, gboolean on_gpu)
   }
   shape->grid[0] = divide_up (pass->axes[0].size, pass->taps.tile_u) * shape->block[0];
   shape->grid[1] = divide_up (pass->axes[1].size, shape->groups * CUDARING_GROUP_LINES);
-  pass->tables = cudaring_taps_build (&pass->taps, &pass->axes[0], &pass->axes[1], (gint) shape->grid[1] * shape->groups,
-      1 << pass->in.format.sub[1], cudaring_pass_has_halo (pass, !pass->turns));
+  shape->reads_odd = pass->in.sites[1] == CUDARING_SITE_CENTRED;
+
+  CudaRingStepping stepping = { (gint) shape->grid[1] * shape->groups, 1 << pass->in.format.sub[1], shape->reads_odd,
+    cudaring_pass_has_halo (pass, !pass->turns), on_gpu ? tune ("T_BATCH", MAX_BATCH) : 1 };
+  pass->tables = cudaring_taps_build (&pass->taps, &pass->axes[0], &pass->axes[1], &stepping);
+  shape->batch = stepping.batch;
+  if (on_gpu && !shape->chunked && pass->taps.u.n_taps <= tune ("T_TAPS", MAX_UNROLLED_TAPS))
+    shape->taps[0] = pass->taps.u.n_taps;
 }
 
 void
 cudaring_pass_choose_shape (CudaRingPass *pass, gboolean on_gpu)
 {
-  if (pass->resamples)
+  if (pass->resamples && !gathers (pass, on_gpu))
     shape_tiles (pass, on_gpu);
   else
     shape_cells (pass, on_gpu);

@@ -78,7 +78,7 @@ get_weights (const CudaRingAxis *axis, gint n, gdouble *weights)
 
 /* The steps that cover the rows on which a group's lines draw. Rows with no weight are left out. */
 static GArray *
-build_group (const CudaRingAxis *axis, gint group, gint alignment, gboolean halo, gdouble *weights)
+build_group (const CudaRingAxis *axis, gint group, const CudaRingStepping *stepping, gdouble *weights)
 {
   GArray *steps = g_array_new (FALSE, TRUE, sizeof (CudaRingStep));
   gint n_taps = cudaring_axis_count_taps (axis), firsts[LINES], low = G_MAXINT, high = 0;
@@ -87,7 +87,7 @@ build_group (const CudaRingAxis *axis, gint group, gint alignment, gboolean halo
     gint n = group * CUDARING_GROUP_LINES + (line < CUDARING_GROUP_LINES ? line : -1);
 
     firsts[line] = -n_taps;
-    if (n < axis->first || n >= axis->end || (line == CUDARING_GROUP_LINES && !halo))
+    if (n < axis->first || n >= axis->end || (line == CUDARING_GROUP_LINES && !stepping->halo))
       continue;
     firsts[line] = get_weights (axis, n, weights + (gsize) line * n_taps);
     low = MIN (low, firsts[line]);
@@ -104,62 +104,96 @@ build_group (const CudaRingAxis *axis, gint group, gint alignment, gboolean halo
       if (!step || y >= step->y + CUDARING_STEP_ROWS) {
         g_array_set_size (steps, steps->len + 1);
         step = &g_array_index (steps, CudaRingStep, steps->len - 1);
-        step->y = y - y % alignment;
+        step->y = y - (y + stepping->phase) % stepping->period;
       }
+      step->lines |= 1U << line;
       step->weights[line][y - step->y] = (gfloat) weights[line * n_taps + k];
     }
   }
   return steps;
 }
 
-GBytes *
-cudaring_taps_build (CudaRingTaps *taps, const CudaRingAxis *across, const CudaRingAxis *down,
-    gint n_groups, gint step_alignment, gboolean halo)
+/* Makes room for @size zeros, and returns where. */
+static gsize
+extend (GArray *bytes, gsize size)
+{
+  gsize at = bytes->len;
+
+  g_array_set_size (bytes, at + size);
+  return at;
+}
+
+/* Returns the number of steps in each group. */
+static gint
+append_steps (GArray *bytes, const CudaRingAxis *axis, CudaRingStepping *stepping)
 {
   g_autoptr (GPtrArray) groups = g_ptr_array_new_with_free_func ((GDestroyNotify) g_array_unref);
-  gsize n_taps = cudaring_axis_count_taps (across), width = across->end - across->first, n_steps = 1;
-  g_autofree gdouble *weights = g_new (gdouble, MAX (n_taps, LINES * (gsize) cudaring_axis_count_taps (down)));
+  g_autofree gdouble *weights = g_new (gdouble, LINES * (gsize) cudaring_axis_count_taps (axis));
+  gint n_steps = 1;
 
-  for (gint group = 0; group < n_groups; group++) {
-    GArray *steps = build_group (down, group, step_alignment, halo, weights);
+  for (gint group = 0; group < stepping->n_groups; group++) {
+    GArray *steps = build_group (axis, group, stepping, weights);
 
-    n_steps = MAX (n_steps, steps->len);
+    n_steps = MAX (n_steps, (gint) steps->len);
     g_ptr_array_add (groups, steps);
   }
 
-  gsize firsts_at = n_groups * n_steps * sizeof (CudaRingStep), weights_at = firsts_at + width * sizeof (gint);
-  gsize size = weights_at + width * n_taps * sizeof (gfloat);
-  guint8 *data = g_malloc0 (size);
-  for (gint group = 0; group < n_groups; group++) {
-    const GArray *steps = g_ptr_array_index (groups, group);
-    CudaRingStep *to = (CudaRingStep *) data + group * n_steps;
-
+  gint n_batches = (n_steps - 1) / stepping->batch + 1;
+  stepping->batch = (n_steps - 1) / n_batches + 1;
+  n_steps = n_batches * stepping->batch;
+  for (gint group = 0; group < stepping->n_groups; group++) {
+    GArray *steps = g_ptr_array_index (groups, group);
     /* Spare steps have no weights, and read rows that are in the cache. */
-    for (gsize s = 0; s < n_steps && steps->len > 0; s++)
-      to[s] = s < steps->len ? g_array_index (steps, CudaRingStep, s) : (CudaRingStep){ .y = to[s - 1].y };
-  }
-  for (gsize u = 0; u < width; u++) {
-    ((gint *) (data + firsts_at))[u] = get_weights (across, across->first + (gint) u, weights);
-    for (gsize k = 0; k < n_taps; k++)
-      ((gfloat *) (data + weights_at))[k * width + u] = (gfloat) weights[k];
-  }
+    CudaRingStep spare = { .y = steps->len ? g_array_index (steps, CudaRingStep, steps->len - 1).y : -stepping->phase };
 
-  taps->steps = NULL;
-  taps->firsts = (const gint *) firsts_at;
-  taps->weights = (const gfloat *) weights_at;
-  taps->n_taps = (gint) n_taps;
-  taps->n_steps = (gint) n_steps;
-  taps->u0 = across->first;
-  taps->u1 = across->end;
-  taps->v0 = down->first;
-  taps->v1 = down->end;
-  return g_bytes_new_take (data, size);
+    while (steps->len < (guint) n_steps)
+      g_array_append_val (steps, spare);
+    g_array_append_vals (bytes, steps->data, n_steps * sizeof spare);
+  }
+  return n_steps;
+}
+
+/* An empty picture, such as the chroma of one odd pixel, still has an entry to read. */
+static CudaRingWeights
+append_weights (GArray *bytes, const CudaRingAxis *axis)
+{
+  gsize n_taps = cudaring_axis_count_taps (axis), length = MAX (axis->end - axis->first, 1);
+  gsize firsts_at = extend (bytes, length * sizeof (gint)), weights_at = extend (bytes, length * n_taps * sizeof (gfloat));
+  g_autofree gdouble *weights = g_new (gdouble, n_taps);
+
+  for (gsize n = 0; n < length; n++) {
+    ((gint *) (bytes->data + firsts_at))[n] = get_weights (axis, axis->first + (gint) n, weights);
+    for (gsize k = 0; k < n_taps; k++)
+      ((gfloat *) (bytes->data + weights_at))[k * length + n] = (gfloat) weights[k];
+  }
+  return (CudaRingWeights){ (const gint *) firsts_at, (const gfloat *) weights_at, (gint) n_taps, axis->first, axis->end };
+}
+
+GBytes *
+cudaring_taps_build (CudaRingTaps *taps, const CudaRingAxis *across, const CudaRingAxis *down, CudaRingStepping *stepping)
+{
+  GArray *bytes = g_array_new (FALSE, TRUE, 1);
+
+  if (stepping)
+    taps->n_steps = append_steps (bytes, down, stepping);
+  taps->v = stepping ? (CudaRingWeights){ .start = down->first, .end = down->end } : append_weights (bytes, down);
+  taps->u = append_weights (bytes, across);
+
+  gsize size = bytes->len;
+  return g_bytes_new_take (g_array_free (bytes, FALSE), size);
+}
+
+static void
+rebase (CudaRingWeights *axis, const guint8 *base)
+{
+  axis->firsts = (const gint *) (base + (gsize) axis->firsts);
+  axis->weights = (const gfloat *) (base + (gsize) axis->weights);
 }
 
 void
 cudaring_taps_rebase (CudaRingTaps *taps, const guint8 *base)
 {
   taps->steps = (const CudaRingStep *) base;
-  taps->firsts = (const gint *) (base + (gsize) taps->firsts);
-  taps->weights = (const gfloat *) (base + (gsize) taps->weights);
+  rebase (&taps->u, base);
+  rebase (&taps->v, base);
 }

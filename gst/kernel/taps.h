@@ -26,8 +26,15 @@ typedef struct {
 /* The most source samples behind one output sample */
 gint cudaring_axis_count_taps (const CudaRingAxis *axis);
 
-/* The tables for @n_groups groups of lines. Steps start at multiples of @step_alignment, and have
- * the line before the group if @halo. The pointers in @taps are offsets into the result. */
-GBytes *cudaring_taps_build (CudaRingTaps *taps, const CudaRingAxis *across, const CudaRingAxis *down,
-    gint n_groups, gint step_alignment, gboolean halo);
+/* How tiles go down the source */
+typedef struct {
+  gint n_groups;
+  gint period, phase; /* steps start at rows that leave this remainder */
+  gboolean halo;      /* groups have the line before them too */
+  gint batch;         /* the most steps to read at once; set to what suits their number */
+} CudaRingStepping;
+
+/* The tables for tiles or, with no @stepping, for gathering. The pointers in @taps are offsets into
+ * the result. */
+GBytes *cudaring_taps_build (CudaRingTaps *taps, const CudaRingAxis *across, const CudaRingAxis *down, CudaRingStepping *stepping);
 void cudaring_taps_rebase (CudaRingTaps *taps, const guint8 *base);

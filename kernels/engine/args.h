@@ -38,18 +38,25 @@ typedef struct {
 /* Source rows from @y, and their share in each line of a group and in the line before the group */
 typedef struct __attribute__ ((aligned (16))) {
   float weights[CUDARING_GROUP_LINES + 1][CUDARING_STEP_ROWS];
+  unsigned lines; /* a bit for each that has a share */
   int y;
 } CudaRingStep;
+
+/* A filter along one axis */
+typedef struct {
+  const int *firsts;    /* by sample of the picture: the first in the source */
+  const float *weights; /* by tap, then by sample of the picture */
+  int n_taps;
+  int start, end; /* the picture; the rest is padding */
+} CudaRingWeights;
 
 /* A resampling. The output's u axis runs along the source's rows and its v axis down its columns,
  * so that they are x and y unless the picture is turned on its side. */
 typedef struct {
-  const int *firsts;         /* by u in the picture: the first source column */
-  const float *weights;      /* by tap, then by u in the picture */
-  const CudaRingStep *steps; /* by group of v, then by step */
-  int n_taps, n_steps;
+  CudaRingWeights u, v;
+  const CudaRingStep *steps; /* for tiles, in place of v's tables: by group of lines, then by step */
+  int n_steps;
   int tile_u;
-  int u0, u1, v0, v1; /* the picture; the rest is padding */
   float pad[4];
 } CudaRingTaps;
 
@@ -60,6 +67,7 @@ typedef struct {
   CudaRingRegions regions;
   const unsigned char *past; /* NULL at the first frame */
   unsigned char *present;
+  int bound; /* set by the kernel, for "#pragma bound" */
 } CudaRingArgs;
 
 #endif

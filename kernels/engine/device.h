@@ -17,8 +17,13 @@
 #define EACH(i, n) UNROLLED (i, n)
 /* For an @n that is constant only once an outer loop is unrolled, by when it is too late */
 #define EACH_OF(i, n, most) UNROLLED (i, most) if (i < (n))
-#define EACH_THREAD(i, n) _Pragma ("unroll 1") for (int i = threadIdx.x; i < (n); i += THREADS)
-#define SHORT_LOOP _Pragma ("unroll 2")
+#define EACH_THREAD(i, n) ROLLED for (int i = threadIdx.x; i < (n); i += THREADS)
+#define ROLLED _Pragma ("unroll 1")
+#if TAPS_U
+#define EACH_TAP(k, begin, end) UNROLLED (k, end)
+#else
+#define EACH_TAP(k, begin, end) _Pragma ("unroll 4") for (int k = begin; k < (end); k++)
+#endif
 #define BLOCK_SHARED __shared__ __align__ (16)
 #define BARRIER() __syncthreads ()
 /* Floats before a row of pixels, which has its halo there */
@@ -86,6 +91,15 @@ half_bits (float value)
   return bits;
 }
 
+/* Runs @statement for each `i` and `j` of a cell and its halo. It goes along the cell's longer side,
+ * so that the samples that pixels share need not be kept for long. */
+#define EACH_PIXEL(statement) \
+  UNROLLED (n, (HALO_X + CELL_W) * (HALO_Y + CELL_H)) { \
+    const int i = (CELL_H > CELL_W ? n / (HALO_Y + CELL_H) : n % (HALO_X + CELL_W)) - HALO_X; \
+    const int j = (CELL_H > CELL_W ? n % (HALO_Y + CELL_H) : n / (HALO_X + CELL_W)) - HALO_Y; \
+    statement; \
+  }
+
 /* @word with the low @depth bits of @value at @shift, where it has none yet */
 INLINE unsigned
 put_field (unsigned word, unsigned value, int shift, int depth)
@@ -129,16 +143,16 @@ load_bytes (unsigned *words, int at, const unsigned char *from, int n, int align
     unsigned *to = words + (at + i * size) / 4;
 
     if (size == 16) {
-      uint4 v = __ldg ((const uint4 *) from + i);
+      uint4 v = ((const uint4 *) from)[i];
       to[0] = v.x, to[1] = v.y, to[2] = v.z, to[3] = v.w;
     } else if (size == 8) {
-      uint2 v = __ldg ((const uint2 *) from + i);
-      to[0] = v.x, to[1] = v.y;
+      unsigned long long v = ((const unsigned long long *) from)[i];
+      to[0] = v, to[1] = v >> 32;
     } else {
       put_element (words, at + i * size, size,
-          size == 4       ? __ldg ((const unsigned *) from + i)
-              : size == 2 ? __ldg ((const unsigned short *) from + i)
-                          : __ldg (from + i));
+          size == 4       ? ((const unsigned *) from)[i]
+              : size == 2 ? ((const unsigned short *) from)[i]
+                          : from[i]);
     }
   }
 }
@@ -175,7 +189,8 @@ store_bytes (unsigned char *to, const unsigned *words, int at, int n, int alignm
 #define EACH(i, n) for (int i = 0; i < (n); i++)
 #define EACH_OF(i, n, most) EACH (i, n)
 #define EACH_THREAD(i, n) EACH (i, n)
-#define SHORT_LOOP
+#define ROLLED
+#define EACH_TAP(k, begin, end) for (int k = begin; k < (end); k++)
 #define BLOCK_SHARED __attribute__ ((aligned (64)))
 #define BARRIER()
 #define MARGIN 16
@@ -191,6 +206,16 @@ store_bytes (unsigned char *to, const unsigned *words, int at, int n, int alignm
         run (&copy, x, y); \
   }
 #define TILE_KERNEL CELL_KERNEL
+
+/* The halo is kept out of the main loop. */
+#define EACH_PIXEL(statement) \
+  for (int j = 0; j < CELL_H; j++) \
+    EACH (i, CELL_W) \
+      statement; \
+  for (int i = -1, j = 0; HALO_X && j < CELL_H; j++) \
+    statement; \
+  for (int i = -HALO_X, j = -1; HALO_Y && i < CELL_W; i++) \
+    statement;
 
 /* What CUDA has and C lacks */
 #define min(a, b) \
@@ -209,6 +234,7 @@ store_bytes (unsigned char *to, const unsigned *words, int at, int n, int alignm
 #define sine sinf
 #define cosine cosf
 #define put_field OR_FIELD
+
 #define saturate(v) min (max ((float) (v), 0.0f), 1.0f)
 #define power powf
 #define root sqrtf

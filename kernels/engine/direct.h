@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 /* The kernel for a target of the source's size: each thread loads, operates on and stores a cell. */
 
+INLINE int get_bound (const CudaRingArgs *cudaring);
+
 INLINE pixel
 load_halo (const CudaRingImage *in, int x, int y)
 {
@@ -19,8 +21,18 @@ run_cell (const CudaRingArgs *args, int cell_x, int cell_y)
     return;
   fetch (in, &raw, x, y);
   decode (&raw, &cell);
-  if (OPERATES || HALO_X || HALO_Y)
-    FINISH_CELL (convert_gamut (GET (&cell, i, j)), load_halo (in, x + i, y + j))
+  #define FINISH FINISH_CELL (convert_gamut (GET (&cell, i, j)), load_halo (in, x + i, y + j))
+#ifdef BOUNDS
+  /* A copy of the operations for each bound, in which that is a constant */
+  CudaRingArgs bounded = *args;
+  args = &bounded;
+  bounded.bound = get_bound (args);
+#define FINISH_WITHIN(n) if (bounded.bound <= n) { bounded.bound = n; FINISH } else
+  BOUNDS (FINISH_WITHIN)
+#endif
+  if (OPERATES || HALO_X || HALO_Y) {
+    FINISH
+  }
   store (out, &cell, x, y);
 }
 

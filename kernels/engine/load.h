@@ -9,6 +9,9 @@
 #define BLENDS_Y (UP_Y && IN_SITE_Y != SITE_NEAREST)
 #define CHROMA_W (READ_W >> IN_SUB_X)
 #define RAW_ROWS (READ_H + 2)
+/* A block needs the row of chroma after its own. Between centred rows it needs the one before as
+ * well, unless it starts at an odd row, which READ_ODD says. */
+#define ROWS_BEFORE (BLENDS_Y && IN_SITE_Y == SITE_CENTRED && !READ_ODD)
 
 /* A block's bytes. Row 0 is the one above it, and `sides` has the samples to its left and right. */
 typedef struct {
@@ -49,14 +52,14 @@ INLINE void
 fetch (const CudaRingImage *in, Raw *raw, int x, int y)
 {
   UNROLLED (p, IN_PLANES) {
-    const int unit = IN_UNIT (p), n = READ_W >> IN_WIDE (p), extra = IN_TALL (p) && BLENDS_Y;
+    const int unit = IN_UNIT (p), n = READ_W >> IN_WIDE (p), before = IN_TALL (p) && ROWS_BEFORE, after = IN_TALL (p) && BLENDS_Y;
     int first = x >> IN_WIDE (p), last = (in->width - 1) >> IN_WIDE (p);
 
     if (unit == 0)
       continue;
-    EACH_OF (k, (READ_H >> IN_TALL (p)) + 2 * extra, RAW_ROWS) {
-      int row = clamp ((y >> IN_TALL (p)) + k - extra, 0, (in->height - 1) >> IN_TALL (p));
-      unsigned *words = raw->rows[p][k + 1 - extra], *sides = raw->sides[p][k + 1 - extra];
+    EACH_OF (k, before + (READ_H >> IN_TALL (p)) + after, RAW_ROWS) {
+      int row = clamp ((y >> IN_TALL (p)) + k - before, 0, (in->height - 1) >> IN_TALL (p));
+      unsigned *words = raw->rows[p][k + 1 - before], *sides = raw->sides[p][k + 1 - before];
 
       if (!IN_RAGGED || first + n - 1 <= last)
         load_bytes (words, 0, address_of (in, p, first * unit, row), n * unit, IN_ALIGN (p));
@@ -78,8 +81,8 @@ decode_chroma (const Raw *raw, Block *block, int c)
   float rows[RAW_ROWS][CHROMA_W + 2], line[CHROMA_W + 2];
   const int p = IN_PLANE (c);
 
-  EACH (n, (READ_H >> IN_SUB_Y) + 2 * BLENDS_Y) {
-    int k = n + 1 - BLENDS_Y;
+  EACH (n, ROWS_BEFORE + (READ_H >> IN_SUB_Y) + BLENDS_Y) {
+    int k = n + 1 - ROWS_BEFORE;
 
     EACH (i, CHROMA_W)
       rows[k][1 + i] = decode_sample (raw->rows[p][k], c, i);
@@ -88,7 +91,7 @@ decode_chroma (const Raw *raw, Block *block, int c)
   }
 
   EACH (j, READ_H >> KEEP_Y) {
-    Between down = locate (j, UP_Y, IN_SITE_Y);
+    Between down = locate (j + READ_ODD, UP_Y, IN_SITE_Y);
 
     EACH (i, CHROMA_W + 2) {
       float above = rows[1 + down.before][i];

@@ -141,16 +141,4 @@ finish_pixel (const CudaRingArgs *args, Cell *cell, pixel p, int x, int y, int i
 /* Finishes the cell at @x and @y. Its pixels are @INNER and those of its halo are @OUTER, both
  * written in terms of `i` and `j`. */
 #define FINISH_CELL(INNER, OUTER) \
-  EACH (n, HALO_Y + CELL_H) { \
-    const int j = n - HALO_Y; \
-    if (HALO_X) { \
-      const int i = -1; \
-      finish_pixel (args, &cell, OUTER, x, y, i, j); \
-    } \
-    if (HALO_Y && j < 0) \
-      EACH (i, CELL_W) \
-        finish_pixel (args, &cell, OUTER, x, y, i, j); \
-    else \
-      EACH (i, CELL_W) \
-        finish_pixel (args, &cell, INNER, x, y, i, max (j, 0)); \
-  }
+  EACH_PIXEL (finish_pixel (args, &cell, i < 0 || j < 0 ? OUTER : INNER, x, y, i, j))

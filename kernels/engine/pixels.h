@@ -41,7 +41,7 @@ typedef struct {
 
 /* A cell is what one thread stores, and a block is what it loads. */
 typedef PIXELS (CELL_W, CELL_H) Cell;
-#if RESAMPLES
+#if GROUPS
 typedef PIXELS (READ_W, READ_H) Block;
 #else
 typedef Cell Block;
@@ -70,7 +70,7 @@ saturate_pixel (pixel p)
 }
 
 INLINE unsigned char *
-address_of (const CudaRingImage *image, int plane, unsigned byte, int y)
+address_of (const CudaRingImage *image, int plane, int byte, int y)
 {
   return image->data[plane] + byte + (long long) y * image->pitch[plane];
 }

@@ -1,170 +1,28 @@
 /* SPDX-License-Identifier: MIT */
-/* The kernel that scales, turns and pads. A block of threads makes a tile in three phases: it
- * filters down the source's columns as it converts them, filters across the sums, and finishes the
- * tile's cells. The source is read SPAN columns at a time, which is once unless it shrinks a lot.
- * CudaRingTaps explains u and v. */
+/* What the two kernels that scale, turn and pad have in common. CudaRingTaps explains u and v. */
 
-#define HALO_U (TURNS ? HALO_Y : HALO_X)
-#define HALO_V (TURNS ? HALO_X : HALO_Y)
-#define LINES (CUDARING_GROUP_LINES + HALO_V)
-#define TILE_V (CUDARING_GROUP_LINES * GROUPS)
 #define CARRIES(c) (IN_HAS (c) || (!RAW_YUV && (c) < 3))
-#define SLOT(c) \
-  (((c) > 0 && CARRIES (0)) + ((c) > 1 && CARRIES (1)) + ((c) > 2 && CARRIES (2)) + \
-      ((c) > 3 && CARRIES (3)))
-#define COLUMN COLUMN_FLOATS (SLOT (4) * LINES)
+/* Constant where it is small, so that the loop can be unrolled */
+#define N_TAPS_U(taps) (TAPS_U ? TAPS_U : (taps)->u.n_taps)
 
-typedef struct {
-  float columns[GROUPS][SPREAD (SPAN)][COLUMN];
-#if TURNS
-  float tile[SLOT (4)][HALO_Y + MAX_TILE_U][(HALO_X + TILE_V) | 1];
-#define TILE_AT(c, u, v) shared->tile[SLOT (c)][HALO_Y + (u)][HALO_X + (v)]
-#else
-  float tile[SLOT (4)][HALO_Y + TILE_V][HALO_X * MARGIN + MAX_TILE_U];
-#define TILE_AT(c, u, v) shared->tile[SLOT (c)][HALO_Y + (v)][HALO_X * MARGIN + (u)]
-#endif
-} Shared;
-
-/* Line @n of a group. The halo is the last, so that the others keep their numbers. */
-#define LINE_V(n) ((n) < CUDARING_GROUP_LINES ? (n) : -1)
-
-INLINE void
-filter_down (const CudaRingArgs *args, const CudaRingStep *steps, int x, float (*columns)[COLUMN],
-    int first)
+/* Tap @k of sample @n of the picture */
+INLINE float
+weight_of (const CudaRingWeights *axis, int n, int k)
 {
-  const int n_steps = args->taps.n_steps;
-  float sums[SLOT (4)][LINES][READ_W] = { { { 0 } } };
-  Block block;
-  Raw raw;
-
-  fetch (&args->frames.in, &raw, x, steps[0].y);
-  for (int s = 0; s < n_steps; s++) {
-    const CudaRingStep step = steps[s];
-
-    decode (&raw, &block);
-    /* The next rows are on their way while these are summed. */
-    if (s + 1 < n_steps)
-      fetch (&args->frames.in, &raw, x, steps[s + 1].y);
-    EACH (n, LINES) {
-      float upper = step.weights[n][0], lower = step.weights[n][1];
-
-      if (upper == 0 && lower == 0)
-        continue;
-      UNROLLED (c, 4)
-        if (CARRIES (c))
-          EACH (i, READ_W)
-            sums[SLOT (c)][n][i] =
-                sums[SLOT (c)][n][i] + upper * AT (&block, c, i, 0) + lower * AT (&block, c, i, 1);
-    }
-  }
-
-  EACH (i, READ_W)
-    UNROLLED (slot, SLOT (4))
-      UNROLLED (n, LINES)
-        columns[SPREAD (first) + i][slot * LINES + n] = sums[slot][n][i];
+  return axis->weights[k * (axis->end - axis->start) + n];
 }
 
-/* Adds the columns from @start to column @u of the picture, which is column @tile_u of the tile. */
-INLINE void
-filter_across (
-    const CudaRingTaps *taps, Shared *shared, int group, int u, int tile_u, int start, bool adds)
-{
-  int first = taps->firsts[u] - start, end = min (taps->n_taps, SPAN - first);
-  float sums[COLUMN] = { 0 };
-
-  SHORT_LOOP for (int k = max (-first, 0); k < end; k++) {
-    float weight = taps->weights[k * (taps->u1 - taps->u0) + u];
-    const float *column = shared->columns[group][SPREAD ((unsigned) (first + k))];
-
-    EACH (n, COLUMN)
-      sums[n] += weight * column[n];
-  }
-
-  UNROLLED (c, 4) {
-    UNROLLED (n, LINES) {
-      if (!CARRIES (c) || (LINE_V (n) < 0 && group > 0))
-        continue;
-
-      float *to = &TILE_AT (c, tile_u, CUDARING_GROUP_LINES * group + LINE_V (n));
-      *to = CHUNKED && adds ? *to + sums[SLOT (c) * LINES + n] : sums[SLOT (c) * LINES + n];
-    }
-  }
-}
-
-INLINE void
-fill_tile (const CudaRingArgs *args, Shared *shared, int u, int v)
-{
-  const CudaRingTaps *taps = &args->taps;
-  int low = max (u - HALO_U, taps->u0) - taps->u0, high = min (u + taps->tile_u, taps->u1) - taps->u0;
-
-  if (low >= high || v + TILE_V <= taps->v0 || v - HALO_V >= taps->v1)
-    return;
-
-  /* In a mirror image, the first is the last. */
-  int one = taps->firsts[low], other = taps->firsts[high - 1];
-  int begin = min (one, other) & -READ_W, end = max (one, other) + taps->n_taps, start = begin;
-
-  do {
-    EACH_THREAD (item, GROUPS * (SPAN / READ_W)) {
-      int group = item / (SPAN / READ_W), first = item % (SPAN / READ_W) * READ_W;
-
-      if (start + first < end)
-        filter_down (args, taps->steps + (v / CUDARING_GROUP_LINES + group) * taps->n_steps,
-            start + first, shared->columns[group], first);
-    }
-    BARRIER ();
-    EACH_THREAD (item, GROUPS * (high - low)) {
-      int at = low + item / GROUPS;
-
-      filter_across (taps, shared, item % GROUPS, at, at + taps->u0 - u, start, start > begin);
-    }
-    BARRIER ();
-    start += SPAN;
-  } while (CHUNKED && start < end);
-}
-
-/* The target's pixel at @x and @y, in the tile that starts at @tile_u and @tile_v */
+/* The target's pixel at @u and @v, given the filter's @sums there */
 INLINE pixel
-get_resampled (const CudaRingTaps *taps, const Shared *shared, int tile_u, int tile_v, int x, int y)
+finish_resampling (const CudaRingTaps *taps, const float *sums, int u, int v)
 {
-  int u = TURNS ? y : x, v = TURNS ? x : y;
+  pixel p = make_pixel (sums[0], sums[1], sums[2], CARRIES (3) ? sums[3] : 1);
+  bool is_padding = PADS && ((u < taps->u.start) | (u >= taps->u.end) | (v < taps->v.start) | (v >= taps->v.end));
   float values[4];
 
-  UNROLLED (c, 4)
-    values[c] = CARRIES (c) ? TILE_AT (c, u - tile_u, v - tile_v) : c == 3;
-
-  pixel p = make_pixel (values[0], values[1], values[2], values[3]);
   if (!RAW_YUV)
     p = convert_gamut (saturate_pixel (p));
-
-  bool is_padding = PADS && ((u < taps->u0) | (u >= taps->u1) | (v < taps->v0) | (v >= taps->v1));
   UNROLLED (c, 4)
     values[c] = is_padding ? taps->pad[c] : CHANNEL (p, c);
   return make_pixel (values[0], values[1], values[2], values[3]);
 }
-
-INLINE void
-run_tile (const CudaRingArgs *args, int tile_x, int tile_y)
-{
-  const CudaRingImage *out = &args->frames.out;
-  const CudaRingTaps *taps = &args->taps;
-  const int across = (TURNS ? TILE_V : MAX_TILE_U) / CELL_W;
-  const int down = (TURNS ? MAX_TILE_U : TILE_V) / CELL_H;
-  int u = tile_x * taps->tile_u, v = tile_y * TILE_V;
-  BLOCK_SHARED Shared shared;
-
-  fill_tile (args, &shared, u, v);
-  EACH_THREAD (item, across * down) {
-    int left = item % across * CELL_W, top = item / across * CELL_H;
-    int x = (TURNS ? v : u) + left, y = (TURNS ? u : v) + top;
-    Cell cell;
-
-    if ((TURNS ? top : left) >= taps->tile_u || x >= out->width || y >= out->height)
-      continue;
-    FINISH_CELL (get_resampled (taps, &shared, u, v, x + i, y + j),
-        get_resampled (taps, &shared, u, v, max (x + i, 0), max (y + j, 0)))
-    store (out, &cell, x, y);
-  }
-}
-
-TILE_KERNEL (run_tile)

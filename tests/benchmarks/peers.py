@@ -18,6 +18,11 @@ TOP = (SIDE - PICTURE_ROWS) // 2
 NPP_LINEAR, NPP_SUPER, NPP_MASK_13, NPP_ROUND_NEAR = 2, 8, 700, 0
 
 
+BT709 = torch.tensor([[1, 0, 1.5748], [1, -0.1873, -0.4681], [1, 1.8556, 0]])
+MATRIX = (BT709 / torch.tensor([219, 224, 224])).cuda()
+OFFSETS = -MATRIX @ torch.tensor([[16.0], [128.0], [128.0]], device="cuda")
+
+
 class Pair(ctypes.Structure):
     _fields_ = [(name, ctypes.c_int) for name in "ab"]
 
@@ -80,18 +85,34 @@ def report(job, peer, work, frames, graph=True):
     print(f"{job}\t{peer}\t{sorted(times)[2] * 1e6:.2f}", flush=True)
 
 
-def to_rgb(nv12):
+def split(nv12):
     height = nv12.shape[0] * 2 // 3
-    y = (nv12[:height].float() - 16) / 219
-    uv = (nv12[height:].view(height // 2, -1, 2).permute(2, 0, 1).float() - 128) / 224
-    u, v = F.interpolate(uv[None], scale_factor=2, mode="nearest")[0]
-    rgb = [y + 1.5748 * v, y - 0.1873 * u - 0.4681 * v, y + 1.8556 * u]
-    return torch.stack(rgb).clamp_(0, 1)[None]
+    chroma = nv12[height:].view(height // 2, -1, 2).permute(2, 0, 1)
+    return nv12[None, None, :height].float(), chroma[None].float()
 
 
-def to_tensor(nv12):
-    small = F.interpolate(to_rgb(nv12), (PICTURE_ROWS, SIDE), mode="bilinear", antialias=True)
-    return F.pad(small, (0, 0, TOP, TOP), value=PAD / 255).half()
+def shrink(planes):
+    return F.interpolate(planes, (PICTURE_ROWS, SIDE), mode="bilinear", antialias=True)
+
+
+def to_rgb(luma, chroma):
+    return torch.addmm(OFFSETS, MATRIX, torch.cat([luma, chroma], 1).view(3, -1)).clamp_(0, 1)
+
+
+def pad(rgb):
+    return F.pad(rgb.view(1, 3, PICTURE_ROWS, SIDE).half(), (0, 0, TOP, TOP), value=PAD / 255)
+
+
+def convert_then_shrink(nv12):
+    """The filter's order, which gives what Pillow gives for the RGB picture."""
+    luma, chroma = split(nv12)
+    rgb = to_rgb(luma, F.interpolate(chroma, scale_factor=2, mode="nearest"))
+    return pad(shrink(rgb.view(1, 3, *luma.shape[2:])))
+
+
+def shrink_then_convert(nv12):
+    """Less work, and other pixels wherever a colour is clipped."""
+    return pad(to_rgb(*map(shrink, split(nv12))))
 
 
 def time_tensors(job, width, height):
@@ -113,9 +134,10 @@ def time_tensors(job, width, height):
         npp("dei", "Convert_32f16f_C1R", floats, 4 * SIDE, halves, 2 * SIDE, flat, NPP_ROUND_NEAR)
     # fmt: on
 
-    report(job, "eager PyTorch", to_tensor, frames, graph=False)
     report(job, "NPP", by_npp, frames)
-    report(job, "torch.compile", torch.compile(to_tensor, dynamic=False), frames)
+    for order, work in (("", convert_then_shrink), (", planes", shrink_then_convert)):
+        report(job, "eager PyTorch" + order, work, frames, graph=False)
+        report(job, "torch.compile" + order, torch.compile(work, dynamic=False), frames)
 
 
 def time_operations(width=3840, height=2160, margin=32):

@@ -100,7 +100,7 @@ GST_START_TEST (tensors_cross_channels_with_their_map)
     assert_equals_float (gst_buffer_get_cuda_ring_map_meta (got)->matrix[0], 320 / 63.0);
   }
   pipe_wait_for_eos (writer);
-  assert_equals_uint64 (pipe_stat (writer, "sink", "copied"), 0);
+  assert_equals_uint64 (pipe_stat (writer, "sink", "copied"), __i__ == 2 && rig_has_gpu () ? 20 : 0);
   assert_equals_uint64 (pipe_stat (reader, "src", "copied"), __i__ == 1 && rig_has_gpu () ? 20 : 0);
 }
 GST_END_TEST

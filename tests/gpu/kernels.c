@@ -95,7 +95,7 @@ GST_START_TEST (a_kernel_in_place_changes_no_frame_that_others_have)
   g_autoptr (Pipe) writer = pipe_play (FRAMES (200) SINK " min-readers=2");
   g_autoptr (Pipe) changer = pipe_play (SRC " ! " FILTER " location=%s kernel=flip in-place=true ! fakesink", path);
   g_autoptr (Pipe) reader = pipe_play (SRC " ! " VERIFY " ! fakesink");
-  g_autoptr (Pipe) tee = pipe_play (FRAMES (200) "tee name=t t. ! " FILTER " location=%s kernel=flip in-place=true ! fakesink async=false "
+  g_autoptr (Pipe) tee = pipe_play (FRAMES (200) "tee name=t t. ! queue ! " FILTER " location=%s kernel=flip in-place=true ! fakesink "
       "t. ! queue ! " VERIFY " ! fakesink", path);
 
   pipe_assert_verified (reader, 200);
