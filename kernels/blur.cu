@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /* A Gaussian blur of `sigma` pixels, cut off at three times that: across, and then down. */
-#pragma param sigma 1 0 100
+#pragma param sigma = 1, min = 0, max = 100
 #pragma bound taps = 3 * sigma : 3 6 9
 #pragma samples 6
 
@@ -19,8 +19,8 @@
   total = 1 / total; \
   r *= total, g *= total, b *= total, a *= total
 
-#pragma cell 4 1
+#pragma cell 8 1
 BLUR (1, 0);
 #pragma pass
-#pragma cell 1 4
+#pragma cell 1 8
 BLUR (0, 1);

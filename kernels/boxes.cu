@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 /* Outlines each region of interest, `thickness` pixels inward, in a colour that follows from its
  * label. Unless `labels` is 0, the label is written above it. */
-#pragma param thickness 2 0 1000
-#pragma param labels 1 0 1
+#pragma param thickness = 2, min = 0, max = 1000
+#pragma param labels = 1, min = 0, max = 1
 
 for_regions (box) {
   int inset = min (min (x - box->x, box->x + box->width - 1 - x),

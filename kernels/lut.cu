@@ -3,20 +3,21 @@
 #pragma cube file
 
 float in[3] = { r, g, b }, share[3], out[3] = { 0, 0, 0 };
-int index = 0, steps[3] = { 4, 4 * file.size, 4 * file.size * file.size };
+int index = 0, steps[3] = { 4, 4 * file.size, 4 * file.size *file.size };
 
-for (int c = 0; c < 3; c++) {
-  float at = saturate ((in[c] - file.low[c]) * (1 / (file.high[c] - file.low[c]))) * (file.size - 1);
+UNROLLED (c, 3) {
+  float at =
+      saturate ((in[c] - file.low[c]) * (1 / (file.high[c] - file.low[c]))) * (file.size - 1);
   int before = min ((int) at, file.size - 2);
 
   share[c] = at - before;
   index += before * steps[c];
 }
-for (int corner = 0; corner < 8; corner++) {
+UNROLLED (corner, 8) {
   const float *entry = file.data + index;
   float weight = 1;
 
-  for (int c = 0; c < 3; c++) {
+  UNROLLED (c, 3) {
     weight *= corner >> c & 1 ? share[c] : 1 - share[c];
     entry += corner >> c & 1 ? steps[c] : 0;
   }

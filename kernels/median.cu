@@ -5,8 +5,8 @@
 
 pixel p[3][3];
 
-for (int j = 0; j < 3; j++) {
-  for (int i = 0; i < 3; i++)
+UNROLLED (j, 3) {
+  UNROLLED (i, 3)
     p[j][i] = sample (x + i - 1, y + j - 1);
 }
 
@@ -17,7 +17,7 @@ for (int j = 0; j < 3; j++) {
 #define MEDIAN(c) \
   do { \
     float low[3], mid[3], high[3]; \
-    for (int j = 0; j < 3; j++) { \
+    UNROLLED (j, 3) { \
       low[j] = MEDIAN_LOW (p[j][0].c, p[j][1].c, p[j][2].c); \
       mid[j] = MEDIAN_MID (p[j][0].c, p[j][1].c, p[j][2].c); \
       high[j] = MEDIAN_HIGH (p[j][0].c, p[j][1].c, p[j][2].c); \

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /* Adds `amount` times the difference from the four neighbours. */
-#pragma param amount 1 0 100
+#pragma param amount = 1, min = 0, max = 100
 #pragma samples 3
 #pragma cell 4 4
 

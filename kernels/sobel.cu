@@ -1,13 +1,13 @@
 /* SPDX-License-Identifier: MIT */
 /* The length of each colour's 3x3 Sobel gradient, times `scale` */
-#pragma param scale 1 0 100
+#pragma param scale = 1, min = 0, max = 100
 #pragma samples 3
 #pragma cell 4 4
 
 pixel p[3][3];
 
-for (int j = 0; j < 3; j++) {
-  for (int i = 0; i < 3; i++)
+UNROLLED (j, 3) {
+  UNROLLED (i, 3)
     p[j][i] = sample (x + i - 1, y + j - 1);
 }
 

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /* A perspective warp. `matrix` takes input to output, row by row, as for OpenCV's warpPerspective.
  * What lies outside the input is black. */
-#pragma param matrix [1, 0, 0, 0, 1, 0, 0, 0, 1]
+#pragma param matrix = [1, 0, 0, 0, 1, 0, 0, 0, 1]
 #pragma samples 4
 #pragma cell 4 2
 

@@ -24,8 +24,10 @@ frame_new (const gchar *caps, Strides strides, GRand *random)
   for (guint p = 0; p < GST_VIDEO_INFO_N_PLANES (info); p++) {
     CudaRingPlane plane = cudaring_layout_get_plane (info, p);
 
-    info->offset[p] = strides == STRIDES_ODD ? end + g_rand_int_range (random, 0, 4) : GST_ROUND_UP_16 (end);
-    info->stride[p] = (gint) (strides == STRIDES_ODD ? plane.width + g_rand_int_range (random, 0, 9) : GST_ROUND_UP_16 (plane.width));
+    info->offset[p] =
+        strides == STRIDES_ODD ? end + g_rand_int_range (random, 0, 4) : GST_ROUND_UP_16 (end);
+    info->stride[p] = (gint) (strides == STRIDES_ODD ? plane.width + g_rand_int_range (random, 0, 9)
+                                                     : GST_ROUND_UP_16 (plane.width));
     end = info->offset[p] + info->stride[p] * (plane.rows - 1) + plane.width;
   }
   info->size = end = strides == STRIDES_ODD ? end : GST_ROUND_UP_16 (end);
@@ -42,14 +44,16 @@ frame_from_sample (GstSample *sample)
   GstVideoFrame frame;
 
   fail_unless (sample && gst_video_info_from_caps (&self->info, gst_sample_get_caps (sample)));
-  fail_unless (gst_video_frame_map (&frame, &self->info, gst_sample_get_buffer (sample), GST_MAP_READ));
+  fail_unless (
+      gst_video_frame_map (&frame, &self->info, gst_sample_get_buffer (sample), GST_MAP_READ));
   self->caps = gst_caps_ref (gst_sample_get_caps (sample));
   self->bytes = g_malloc0 (self->info.size + SLACK);
   for (guint p = 0; p < GST_VIDEO_INFO_N_PLANES (&self->info); p++) {
     CudaRingPlane plane = cudaring_layout_get_plane (&self->info, p);
 
     for (gssize y = 0; y < (gssize) plane.rows; y++)
-      memcpy (self->bytes + plane.offset + y * plane.stride, (guint8 *) frame.data[p] + y * frame.info.stride[p], plane.width);
+      memcpy (self->bytes + plane.offset + y * plane.stride,
+          (guint8 *) frame.data[p] + y * frame.info.stride[p], plane.width);
   }
   gst_video_frame_unmap (&frame);
   return self;
@@ -68,7 +72,8 @@ frame_get_levels (const Frame *self, guint c)
 {
   const GstVideoFormatInfo *format = self->info.finfo;
   guint bits = gst_video_format_get_info (format->unpack_format)->bits, index = (c + 1) % 4;
-  gsize width = GST_VIDEO_INFO_COMP_WIDTH (&self->info, c), height = GST_VIDEO_INFO_COMP_HEIGHT (&self->info, c);
+  gsize width = GST_VIDEO_INFO_COMP_WIDTH (&self->info, c),
+        height = GST_VIDEO_INFO_COMP_HEIGHT (&self->info, c);
   g_autofree guint16 *row = g_new (guint16, (gsize) 4 * (self->info.width + SLACK));
   guint *levels = g_new (guint, width * height);
   gpointer planes[GST_VIDEO_MAX_PLANES];
@@ -76,11 +81,13 @@ frame_get_levels (const Frame *self, guint c)
   for (guint p = 0; p < GST_VIDEO_MAX_PLANES; p++)
     planes[p] = self->bytes + self->info.offset[p];
   for (gsize y = 0; y < height; y++) {
-    format->unpack_func (format, GST_VIDEO_PACK_FLAG_TRUNCATE_RANGE, row, planes, self->info.stride, 0, (gint) y << format->h_sub[c], self->info.width);
+    format->unpack_func (format, GST_VIDEO_PACK_FLAG_TRUNCATE_RANGE, row, planes, self->info.stride,
+        0, (gint) y << format->h_sub[c], self->info.width);
     for (gsize x = 0; x < width; x++) {
       gsize at = 4 * (x << format->w_sub[c]) + index;
 
-      levels[y * width + x] = (bits == 8 ? ((guint8 *) row)[at] : row[at]) >> (bits - format->depth[c]);
+      levels[y * width + x] =
+          (bits == 8 ? ((guint8 *) row)[at] : row[at]) >> (bits - format->depth[c]);
     }
   }
   return levels;
@@ -99,7 +106,8 @@ open_gpu (void)
 static void
 copy_bytes (CudaRingDevice *device, const guint8 *from, guint8 *to, gsize size)
 {
-  fail_unless (cudaring_device_copy (device, NULL, &(CudaRingPiece){ .width = size, .rows = 1 }, from, to, NULL));
+  fail_unless (cudaring_device_copy (
+      device, NULL, &(CudaRingPiece){ .width = size, .rows = 1 }, from, to, NULL));
   fail_unless (cudaring_device_sync (device, NULL, NULL));
 }
 
@@ -120,23 +128,27 @@ static GstMemory *
 guarded_memory (const Frame *frame)
 {
   gsize page = getpagesize (), size = frame->info.size, inside = GST_ROUND_UP_N (size, page);
-  Mapping mapping = { mmap (NULL, inside + 2 * page, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0), inside + 2 * page };
+  Mapping mapping = { mmap (NULL, inside + 2 * page, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0),
+    inside + 2 * page };
   /* Against one page or the other */
   guint8 *data = mapping.start + page + (frame->bytes[0] % 2 ? inside - size : 0);
 
   fail_unless (mprotect (mapping.start + page, inside, PROT_READ | PROT_WRITE) == 0);
   memcpy (data, frame->bytes, size);
-  return gst_memory_new_wrapped (0, data, size, 0, size, g_memdup2 (&mapping, sizeof mapping), unmap);
+  return gst_memory_new_wrapped (
+      0, data, size, 0, size, g_memdup2 (&mapping, sizeof mapping), unmap);
 }
 
 static GstMemory *
 cuda_memory (const Frame *frame)
 {
   g_autoptr (CudaRingDevice) device = open_gpu ();
-  CudaRingBlock *block = cudaring_block_new (device, CUDARING_MEMORY_PRIVATE, frame->info.size, NULL);
+  CudaRingBlock *block =
+      cudaring_block_new (device, CUDARING_MEMORY_PRIVATE, frame->info.size, NULL);
 
   copy_bytes (device, frame->bytes, block->gpu, frame->info.size);
-  return gst_cuda_allocator_alloc_wrapped (NULL, device->context, NULL, &frame->info, (CUdeviceptr) block->gpu, block, (GDestroyNotify) cudaring_block_unref);
+  return gst_cuda_allocator_alloc_wrapped (NULL, device->context, NULL, &frame->info,
+      (CUdeviceptr) block->gpu, block, (GDestroyNotify) cudaring_block_unref);
 }
 
 GstBuffer *
@@ -146,8 +158,9 @@ frame_to_buffer (const Frame *self)
   GstBuffer *buffer = gst_buffer_new ();
 
   gst_buffer_append_memory (buffer, rig_has_gpu () ? cuda_memory (self) : guarded_memory (self));
-  gst_buffer_add_video_meta_full (buffer, GST_VIDEO_FRAME_FLAG_NONE, GST_VIDEO_INFO_FORMAT (info), info->width, info->height,
-      GST_VIDEO_INFO_N_PLANES (info), (gsize *) info->offset, (gint *) info->stride);
+  gst_buffer_add_video_meta_full (buffer, GST_VIDEO_FRAME_FLAG_NONE, GST_VIDEO_INFO_FORMAT (info),
+      info->width, info->height, GST_VIDEO_INFO_N_PLANES (info), (gsize *) info->offset,
+      (gint *) info->stride);
   return buffer;
 }
 
@@ -188,7 +201,8 @@ offer_frame (GstPad *pad, GstPadProbeInfo *info, gpointer frame)
   if (GST_QUERY_TYPE (query) != GST_QUERY_ALLOCATION)
     return GST_PAD_PROBE_OK;
 
-  g_autoptr (GstBufferPool) pool = gst_object_ref_sink (g_object_new (frame_pool_get_type (), NULL));
+  g_autoptr (GstBufferPool) pool =
+      gst_object_ref_sink (g_object_new (frame_pool_get_type (), NULL));
   ((FramePool *) pool)->frame = frame;
   gst_query_add_allocation_pool (query, pool, 0, 0, 0);
   gst_query_add_allocation_meta (query, GST_VIDEO_META_API_TYPE, NULL);
@@ -234,9 +248,11 @@ assert_only_picture_changed (const Frame *before, const guint8 *after, const gch
     CudaRingPlane plane = cudaring_layout_get_plane (&before->info, p);
 
     for (gsize y = 0; y < plane.rows; y++)
-      memcpy (expected + plane.offset + y * plane.stride, after + plane.offset + y * plane.stride, plane.width);
+      memcpy (expected + plane.offset + y * plane.stride, after + plane.offset + y * plane.stride,
+          plane.width);
   }
-  fail_unless (memcmp (expected, after, before->info.size) == 0, "%s: a byte between the rows changed", what);
+  fail_unless (memcmp (expected, after, before->info.size) == 0,
+      "%s: a byte between the rows changed", what);
 }
 
 Frame *
@@ -274,9 +290,12 @@ filter_frame (const Frame *in, const gchar *properties, const gchar *out_caps, S
 }
 
 void
-filter_expect_error (const gchar *in_caps, const gchar *properties, const gchar *out_caps, gint code, const gchar *pattern)
+filter_expect_error (const gchar *in_caps, const gchar *properties, const gchar *out_caps,
+    gint code, const gchar *pattern)
 {
-  g_autoptr (Pipe) pipe = pipe_play ("videotestsrc num-buffers=1 ! %s ! " FILTER " %s ! %s ! fakesink", in_caps, properties, out_caps ? out_caps : "video/x-raw");
+  g_autoptr (Pipe) pipe =
+      pipe_play ("videotestsrc num-buffers=1 ! %s ! " FILTER " %s ! %s ! fakesink", in_caps,
+          properties, out_caps ? out_caps : "video/x-raw");
 
   pipe_expect_error (pipe, code, pattern);
 }
@@ -293,7 +312,8 @@ write_file (const gchar *name, const gchar *contents)
 GStrv
 filter_formats (void)
 {
-  g_autoptr (GstElement) filter = gst_object_ref_sink (gst_element_factory_make ("cudaringfilter", NULL));
+  g_autoptr (GstElement) filter =
+      gst_object_ref_sink (gst_element_factory_make ("cudaringfilter", NULL));
   g_autoptr (GstCaps) caps = gst_pad_get_pad_template_caps (filter->sinkpads->data);
   const GValue *list = gst_structure_get_value (gst_caps_get_structure (caps, 0), "format");
   GStrv names = g_new0 (gchar *, gst_value_list_get_size (list) + 1);

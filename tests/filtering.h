@@ -6,7 +6,8 @@
 #include "rig.h"
 
 #define FILTER "cudaringfilter name=filter"
-#define VIDEO(format, width, height) "video/x-raw,format=" #format ",width=" #width ",height=" #height
+#define VIDEO(format, width, height) \
+  "video/x-raw,format=" #format ",width=" #width ",height=" #height
 
 /* A frame on the host. @info has the true strides and offsets. */
 typedef struct {
@@ -37,9 +38,11 @@ Pipe *filter_pipe (const Frame *in, const gchar *properties, const gchar *out_ca
 /* Takes @buffer. */
 Frame *filter_next (Pipe *pipe, GstBuffer *buffer);
 /* One frame, into fixed @out_caps. Fails if any byte outside the picture changes. */
-Frame *filter_frame (const Frame *in, const gchar *properties, const gchar *out_caps, Strides strides);
+Frame *filter_frame (
+    const Frame *in, const gchar *properties, const gchar *out_caps, Strides strides);
 /* The filter must fail with @code, and a message that matches the glob @pattern. */
-void filter_expect_error (const gchar *in_caps, const gchar *properties, const gchar *out_caps, gint code, const gchar *pattern);
+void filter_expect_error (const gchar *in_caps, const gchar *properties, const gchar *out_caps,
+    gint code, const gchar *pattern);
 
 /* Writes a file in the test's folder, and returns its path. */
 gchar *write_file (const gchar *name, const gchar *contents);

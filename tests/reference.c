@@ -9,7 +9,8 @@ typedef struct {
   gint x, y, width, height;
 } Rectangle;
 
-/* Along one axis: where each output sample's centre lies among the input's, of which i spans i to i + 1 */
+/* Along one axis: where each output sample's centre lies among the input's, of which i spans i to i
+ * + 1 */
 typedef struct {
   const gchar *method;
   gdouble first, step;
@@ -25,9 +26,10 @@ is (const gchar *value, const gchar *name)
 gchar *
 way_to_properties (const Way *way)
 {
-  return g_strdup_printf ("method=%s fit=%s video-direction=%s crop-left=%d crop-top=%d crop-right=%d crop-bottom=%d",
-      way->method ? way->method : "antialias", way->fit ? way->fit : "stretch", way->direction ? way->direction : "identity",
-      way->left, way->top, way->right, way->bottom);
+  return g_strdup_printf (
+      "method=%s fit=%s video-direction=%s crop-left=%d crop-top=%d crop-right=%d crop-bottom=%d",
+      way->method ? way->method : "antialias", way->fit ? way->fit : "stretch",
+      way->direction ? way->direction : "identity", way->left, way->top, way->right, way->bottom);
 }
 
 static Plane
@@ -43,7 +45,8 @@ plane_new (gint width, gint height, gdouble value)
 gdouble
 plane_get (const Plane *plane, gint x, gint y)
 {
-  return plane->values[CLAMP (y, 0, plane->height - 1) * plane->width + CLAMP (x, 0, plane->width - 1)];
+  return plane
+      ->values[CLAMP (y, 0, plane->height - 1) * plane->width + CLAMP (x, 0, plane->width - 1)];
 }
 
 /* The functions from a plane to a plane free the one that they are given. */
@@ -65,7 +68,8 @@ paste (Plane from, gint x, gint y, Rectangle box, gint width, gint height, gdoub
   Plane to = plane_new (width, height, fill);
 
   for (gint i = 0; i < box.width * box.height; i++)
-    to.values[(box.y + i / box.width) * width + box.x + i % box.width] = plane_get (&from, x + i % box.width, y + i / box.width);
+    to.values[(box.y + i / box.width) * width + box.x + i % box.width] =
+        plane_get (&from, x + i % box.width, y + i / box.width);
   g_free (from.values);
   return to;
 }
@@ -77,9 +81,13 @@ kernel (const gchar *method, gdouble x)
 
   x = fabs (x);
   if (is (method, "lanczos"))
-    return x < 1e-12 ? 1 : x < 3 ? 3 * sin (G_PI * x) * sin (G_PI * x / 3) / (G_PI * G_PI * x * x) : 0;
+    return x < 1e-12 ? 1
+        : x < 3      ? 3 * sin (G_PI * x) * sin (G_PI * x / 3) / (G_PI * G_PI * x * x)
+                     : 0;
   if (is (method, "bicubic"))
-    return x < 1 ? (a + 2) * pow (x, 3) - (a + 3) * x * x + 1 : x < 2 ? a * (pow (x, 3) - 5 * x * x + 8 * x - 4) : 0;
+    return x < 1 ? (a + 2) * pow (x, 3) - (a + 3) * x * x + 1
+        : x < 2  ? a * (pow (x, 3) - 5 * x * x + 8 * x - 4)
+                 : 0;
   return MAX (1 - x, 0);
 }
 
@@ -91,11 +99,14 @@ resample (Plane from, Sampling how)
   Plane to = plane_new (from.height, how.n, 0);
 
   for (gint n = 0; n < how.n; n++) {
-    gdouble centre = CLAMP (how.first + n * how.step, how.low, how.high), total = 0, *sums = to.values + (gsize) n * to.width;
+    gdouble centre = CLAMP (how.first + n * how.step, how.low, how.high), total = 0,
+            *sums = to.values + (gsize) n * to.width;
     gint nearest = MIN ((gint) floor (centre + 1e-7), how.high - 1);
 
-    for (gint i = MAX (how.low, (gint) (centre - 3 * width - 1)); i < MIN (how.high, centre + 3 * width + 1); i++) {
-      gdouble weight = is (how.method, "nearest") ? i == nearest : kernel (how.method, (i + 0.5 - centre) / width);
+    for (gint i = MAX (how.low, (gint) (centre - 3 * width - 1));
+        i < MIN (how.high, centre + 3 * width + 1); i++) {
+      gdouble weight = is (how.method, "nearest") ? i == nearest
+                                                  : kernel (how.method, (i + 0.5 - centre) / width);
 
       total += weight;
       for (gint y = 0; y < from.height && weight != 0; y++)
@@ -111,14 +122,18 @@ resample (Plane from, Sampling how)
 static gboolean
 is_halved (const GstVideoInfo *info, guint c, guint axis)
 {
-  return (axis ? info->finfo->h_sub : info->finfo->w_sub)[c];
+  return (axis ? info->finfo->h_sub : info->finfo->w_sub)[c] > 0;
 }
 
 /* The centre of a component's first sample, in pixels */
 static gdouble
 site (const GstVideoInfo *info, guint c, guint axis)
 {
-  return is_halved (info, c, axis) && !(info->chroma_site & (axis ? GST_VIDEO_CHROMA_SITE_V_COSITED : GST_VIDEO_CHROMA_SITE_H_COSITED)) ? 1 : 0.5;
+  return is_halved (info, c, axis) &&
+          !(info->chroma_site &
+              (axis ? GST_VIDEO_CHROMA_SITE_V_COSITED : GST_VIDEO_CHROMA_SITE_H_COSITED))
+      ? 1
+      : 0.5;
 }
 
 static void
@@ -151,7 +166,8 @@ read_plane (const Frame *frame, guint c)
   if (c >= GST_VIDEO_INFO_N_COMPONENTS (info))
     return plane_new (info->width, info->height, c == 3);
 
-  Plane plane = plane_new (GST_VIDEO_INFO_COMP_WIDTH (info, c), GST_VIDEO_INFO_COMP_HEIGHT (info, c), 0);
+  Plane plane =
+      plane_new (GST_VIDEO_INFO_COMP_WIDTH (info, c), GST_VIDEO_INFO_COMP_HEIGHT (info, c), 0);
   g_autofree guint *levels = frame_get_levels (frame, c);
   get_range (info, c, &zero, &span);
   for (gint i = 0; i < plane.width * plane.height; i++)
@@ -159,15 +175,19 @@ read_plane (const Frame *frame, guint c)
   return plane;
 }
 
-/* Along one axis, and transposing: pixels @start to @start + @n of a component, at full resolution */
+/* Along one axis, and transposing: pixels @start to @start + @n of a component, at full resolution
+ */
 static Plane
-widen (Plane plane, const GstVideoInfo *info, guint c, guint axis, gint start, gint n, const Way *way)
+widen (
+    Plane plane, const GstVideoInfo *info, guint c, guint axis, gint start, gint n, const Way *way)
 {
   gint sub = is_halved (info, c, axis) ? 2 : 1;
   gboolean nearest = is (way->method, "nearest");
 
-  return resample (plane, (Sampling){ nearest ? "nearest" : "bilinear",
-      nearest ? (start + 0.5) / sub : (start + 0.5 - site (info, c, axis)) / sub + 0.5, 1.0 / sub, n, start / sub, (start + n - 1) / sub + 1 });
+  return resample (plane,
+      (Sampling){ nearest ? "nearest" : "bilinear",
+          nearest ? (start + 0.5) / sub : (start + 0.5 - site (info, c, axis)) / sub + 0.5,
+          1.0 / sub, n, start / sub, (start + n - 1) / sub + 1 });
 }
 
 /* The other way: the mean over two pixels' width around each site */
@@ -183,7 +203,9 @@ narrow (Plane from, const GstVideoInfo *info, guint c, guint axis, const Way *wa
 
     to.values[i] = is (way->method, "nearest") ? plane_get (&from, x, y)
         : site (info, c, axis) == 1 ? (plane_get (&from, x, y) + plane_get (&from, x + 1, y)) / 2
-        : (plane_get (&from, x - 1, y) + 2 * plane_get (&from, x, y) + plane_get (&from, x + 1, y)) / 4;
+                                    : (plane_get (&from, x - 1, y) + 2 * plane_get (&from, x, y) +
+                                          plane_get (&from, x + 1, y)) /
+            4;
   }
   g_free (from.values);
   return transpose (to);
@@ -199,27 +221,34 @@ place (const GstVideoInfo *in, const Way *way, gint width, gint height)
 {
   const gchar *d = way->direction;
   Placing p = {
-    { way->left, way->top, in->width - way->left - way->right, in->height - way->top - way->bottom },
+    { way->left, way->top, in->width - way->left - way->right,
+        in->height - way->top - way->bottom },
     { 0, 0, width, height },
     is (d, "90r") || is (d, "90l") || is (d, "ul-lr") || is (d, "ur-ll"),
-    { is (d, "horiz") || is (d, "180") || is (d, "90r") || is (d, "ur-ll"), is (d, "vert") || is (d, "180") || is (d, "90l") || is (d, "ur-ll") },
+    { is (d, "horiz") || is (d, "180") || is (d, "90r") || is (d, "ur-ll"),
+        is (d, "vert") || is (d, "180") || is (d, "90l") || is (d, "ur-ll") },
   };
-  Rectangle *box = is (way->fit, "crop") ? &p.source : is (way->fit, "letterbox") ? &p.picture : NULL;
+  Rectangle *box = is (way->fit, "crop") ? &p.source
+      : is (way->fit, "letterbox")       ? &p.picture
+                                         : NULL;
   const Rectangle *other = box == &p.source ? &p.picture : &p.source;
 
   if (box) {
     gdouble w = p.turns ? other->height : other->width, h = p.turns ? other->width : other->height;
     gdouble scale = MIN (box->width / w, box->height / h);
-    gint new_width = MAX ((gint) floor (w * scale + 0.5 + 1e-9), 1), new_height = MAX ((gint) floor (h * scale + 0.5 + 1e-9), 1);
+    gint new_width = MAX ((gint) floor (w * scale + 0.5 + 1e-9), 1),
+         new_height = MAX ((gint) floor (h * scale + 0.5 + 1e-9), 1);
 
-    *box = (Rectangle){ box->x + (box->width - new_width) / 2, box->y + (box->height - new_height) / 2, new_width, new_height };
+    *box = (Rectangle){ box->x + (box->width - new_width) / 2,
+      box->y + (box->height - new_height) / 2, new_width, new_height };
   }
   return p;
 }
 
 /* Component @c from @in's samples, of which @plane has all, to @out's */
 static Plane
-move_plane (Plane plane, const GstVideoInfo *in, const GstVideoInfo *out, guint c, const Placing *p, const Way *way, gdouble pad)
+move_plane (Plane plane, const GstVideoInfo *in, const GstVideoInfo *out, guint c, const Placing *p,
+    const Way *way, gdouble pad)
 {
   gint first[2], n[2];
 
@@ -227,19 +256,24 @@ move_plane (Plane plane, const GstVideoInfo *in, const GstVideoInfo *out, guint 
     plane = transpose (plane);
   for (guint axis = 0; axis < 2; axis++) {
     guint theirs = axis ^ p->turns;
-    gint from = theirs ? p->source.y : p->source.x, length = theirs ? p->source.height : p->source.width;
-    gint start = axis ? p->picture.y : p->picture.x, size = axis ? p->picture.height : p->picture.width;
+    gint from = theirs ? p->source.y : p->source.x,
+         length = theirs ? p->source.height : p->source.width;
+    gint start = axis ? p->picture.y : p->picture.x,
+         size = axis ? p->picture.height : p->picture.width;
     gint in_sub = is_halved (in, c, theirs) ? 2 : 1, out_sub = is_halved (out, c, axis) ? 2 : 1;
     gdouble scale = (p->mirrors[axis] ? -1.0 : 1.0) * length / size;
 
     first[axis] = (start + out_sub - 1) / out_sub;
     n[axis] = (start + size + out_sub - 1) / out_sub - first[axis];
 
-    gdouble pixel = from + (p->mirrors[axis] ? length : 0) + (first[axis] * out_sub + site (out, c, axis) - start) * scale;
-    plane = resample (plane, (Sampling){ way->method, (pixel - site (in, c, theirs)) / in_sub + 0.5, scale * out_sub / in_sub,
-        n[axis], from / in_sub, (from + length - 1) / in_sub + 1 });
+    gdouble pixel = from + (p->mirrors[axis] ? length : 0) +
+        (first[axis] * out_sub + site (out, c, axis) - start) * scale;
+    plane = resample (plane,
+        (Sampling){ way->method, (pixel - site (in, c, theirs)) / in_sub + 0.5,
+            scale * out_sub / in_sub, n[axis], from / in_sub, (from + length - 1) / in_sub + 1 });
   }
-  return paste (plane, 0, 0, (Rectangle){ first[0], first[1], n[0], n[1] }, GST_VIDEO_INFO_COMP_WIDTH (out, c), GST_VIDEO_INFO_COMP_HEIGHT (out, c), pad);
+  return paste (plane, 0, 0, (Rectangle){ first[0], first[1], n[0], n[1] },
+      GST_VIDEO_INFO_COMP_WIDTH (out, c), GST_VIDEO_INFO_COMP_HEIGHT (out, c), pad);
 }
 
 Image *
@@ -278,10 +312,12 @@ image_from_frame (const Frame *frame, const Way *way, gint width, gint height)
   gdouble k[3];
 
   for (guint c = 0; c < 4; c++)
-    planes[c] = widen (widen (read_plane (frame, c), info, c, 0, p.source.x, p.source.width, way), info, c, 1, p.source.y, p.source.height, way);
+    planes[c] = widen (widen (read_plane (frame, c), info, c, 0, p.source.x, p.source.width, way),
+        info, c, 1, p.source.y, p.source.height, way);
   get_luma_weights (info, k);
   for (gint i = 0; i < planes[0].width * planes[0].height && !GST_VIDEO_INFO_IS_RGB (info); i++) {
-    gdouble y = planes[0].values[i], b = y + 2 * (1 - k[2]) * planes[1].values[i], r = y + 2 * (1 - k[0]) * planes[2].values[i];
+    gdouble y = planes[0].values[i], b = y + 2 * (1 - k[2]) * planes[1].values[i],
+            r = y + 2 * (1 - k[0]) * planes[2].values[i];
 
     planes[0].values[i] = r;
     planes[1].values[i] = (y - k[0] * r - k[2] * b) / k[1];
@@ -312,13 +348,15 @@ assert_component (const Frame *frame, guint c, Plane plane, gdouble tolerance, c
     gdouble due = CLAMP (plane.values[i] * span + zero, 0, top);
 
     if (!(fabs (levels[i] - due) <= tolerance))
-      fail ("%s: component %u at %d,%d is %u, and should be %.3f", what, c, i % plane.width, i / plane.width, levels[i], due);
+      fail ("%s: component %u at %d,%d is %u, and should be %.3f", what, c, i % plane.width,
+          i / plane.width, levels[i], due);
   }
   g_free (plane.values);
 }
 
 void
-assert_shows (const Frame *frame, const Image *image, const Way *way, gdouble levels, const gchar *what)
+assert_shows (
+    const Frame *frame, const Image *image, const Way *way, gdouble levels, const gchar *what)
 {
   const GstVideoInfo *info = &frame->info;
   const Plane *rgb = image->planes;
@@ -332,9 +370,12 @@ assert_shows (const Frame *frame, const Image *image, const Way *way, gdouble le
       gdouble y = k[0] * rgb[0].values[i] + k[1] * rgb[1].values[i] + k[2] * rgb[2].values[i];
       guint other = c == 1 ? 2 : 0;
 
-      plane.values[i] = GST_VIDEO_INFO_IS_RGB (info) || c == 3 ? rgb[c].values[i] : c == 0 ? y : (rgb[other].values[i] - y) / (2 * (1 - k[other]));
+      plane.values[i] = GST_VIDEO_INFO_IS_RGB (info) || c == 3 ? rgb[c].values[i]
+          : c == 0                                             ? y
+                   : (rgb[other].values[i] - y) / (2 * (1 - k[other]));
     }
-    assert_component (frame, c, narrow (narrow (plane, info, c, 0, way), info, c, 1, way), levels, what);
+    assert_component (
+        frame, c, narrow (narrow (plane, info, c, 0, way), info, c, 1, way), levels, what);
   }
 }
 
@@ -344,7 +385,8 @@ assert_planes (const Frame *in, const Frame *out, const Way *way, gdouble levels
 {
   const GstVideoInfo *from = &in->info, *to = &out->info;
   Placing p = place (from, way, to->width, to->height);
-  gboolean stays = (!way->direction || is (way->direction, "identity")) && p.source.width == to->width && p.source.height == to->height &&
+  gboolean stays = (!way->direction || is (way->direction, "identity")) &&
+      p.source.width == to->width && p.source.height == to->height &&
       p.picture.width == to->width && p.picture.height == to->height &&
       !(p.source.x & is_halved (from, 1, 0)) && !(p.source.y & is_halved (from, 1, 1));
 
@@ -356,8 +398,10 @@ assert_planes (const Frame *in, const Frame *out, const Way *way, gdouble levels
     for (guint axis = 0; axis < 2 && stays; axis++) {
       gint start = axis ? p.source.y : p.source.x, n = axis ? to->height : to->width;
 
-      if (is_halved (from, c, axis) && is_halved (to, c, axis) && site (from, c, axis) == site (to, c, axis))
-        plane = transpose (paste (plane, start / 2, 0, (Rectangle){ 0, 0, (n + 1) / 2, plane.height }, (n + 1) / 2, plane.height, 0));
+      if (is_halved (from, c, axis) && is_halved (to, c, axis) &&
+          site (from, c, axis) == site (to, c, axis))
+        plane = transpose (paste (plane, start / 2, 0,
+            (Rectangle){ 0, 0, (n + 1) / 2, plane.height }, (n + 1) / 2, plane.height, 0));
       else
         plane = narrow (transpose (widen (plane, from, c, axis, start, n, way)), to, c, axis, way);
     }
@@ -366,17 +410,20 @@ assert_planes (const Frame *in, const Frame *out, const Way *way, gdouble levels
 }
 
 void
-assert_converts (const gchar *in_caps, const Way *way, const gchar *out_caps, Strides strides, GRand *random)
+assert_converts (
+    const gchar *in_caps, const Way *way, const gchar *out_caps, Strides strides, GRand *random)
 {
   g_autofree gchar *properties = way_to_properties (way);
-  g_autofree gchar *what = g_strdup_printf ("%s ! %s ! %s, strides %d", in_caps, properties, out_caps, strides);
+  g_autofree gchar *what =
+      g_strdup_printf ("%s ! %s ! %s, strides %d", in_caps, properties, out_caps, strides);
   g_autoptr (Frame) in = frame_new (in_caps, strides, random);
   g_autoptr (Frame) out = filter_frame (in, properties, out_caps, strides);
   const GstVideoInfo *from = &in->info, *to = &out->info;
   gdouble levels = to->finfo->depth[0] > 12 ? 1 : 0.51;
 
   if ((GST_VIDEO_INFO_IS_GRAY (from) && GST_VIDEO_INFO_IS_GRAY (to)) ||
-      (GST_VIDEO_INFO_IS_YUV (from) && !GST_VIDEO_INFO_IS_RGB (to) && from->colorimetry.matrix == to->colorimetry.matrix)) {
+      (GST_VIDEO_INFO_IS_YUV (from) && !GST_VIDEO_INFO_IS_RGB (to) &&
+          from->colorimetry.matrix == to->colorimetry.matrix)) {
     assert_planes (in, out, way, levels, what);
   } else {
     g_autoptr (Image) image = image_from_frame (in, way, to->width, to->height);

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
-/* What the filter should give, by docs/filter.md, in double precision and a whole picture at a time.
- * It shares no code with the filter. */
+/* What the filter should give, by docs/filter.md, in double precision and a whole picture at a
+ * time. It shares no code with the filter. */
 #pragma once
 
 #include "filtering.h"
@@ -33,6 +33,9 @@ void image_free (Image *image);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC (Image, image_free)
 
 /* Every sample of @frame is within @levels of @image's, before rounding. */
-void assert_shows (const Frame *frame, const Image *image, const Way *way, gdouble levels, const gchar *what);
-/* Runs the filter on noise, and checks that each sample is the nearest level, or at 16 bits within one. */
-void assert_converts (const gchar *in_caps, const Way *way, const gchar *out_caps, Strides strides, GRand *random);
+void assert_shows (
+    const Frame *frame, const Image *image, const Way *way, gdouble levels, const gchar *what);
+/* Runs the filter on noise, and checks that each sample is the nearest level, or at 16 bits within
+ * one. */
+void assert_converts (
+    const gchar *in_caps, const Way *way, const gchar *out_caps, Strides strides, GRand *random);

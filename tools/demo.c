@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: MIT */
-/* `./run demo [VIDEO]`: one writer and two readers, each in a process of its own. */
+/* `./run demo [VIDEO]`: one writer and two readers, each in a process of its own, and then a
+ * kernel on one frame. */
+#include "picture.h"
 #include <gio/gio.h>
 #include <glib-unix.h>
 #include <glib/gstdio.h>
@@ -89,10 +91,7 @@ run_role (const gchar *role, const gchar *video, GError **error)
     return FALSE;
   if (video && writes) {
     g_autoptr (GstElement) decoder = gst_bin_get_by_name (GST_BIN (pipeline), "file");
-    g_autoptr (GFile) file = g_file_new_for_commandline_arg (video);
-    g_autofree gchar *uri = gst_uri_is_valid (video) ? g_strdup (video) : g_file_get_uri (file);
-
-    g_object_set (decoder, "uri", uri, NULL);
+    g_object_set (decoder, "uri", video, NULL);
   }
   return play (pipeline, role, error);
 }
@@ -201,7 +200,11 @@ main (int argc, char **argv)
     return 2;
   }
 
-  gboolean ok = role ? run_role (role, argv[1], &error) : run_demo (argv[1], &error);
+  g_autoptr (GFile) file =
+      argv[1] && !gst_uri_is_valid (argv[1]) ? g_file_new_for_commandline_arg (argv[1]) : NULL;
+  g_autofree gchar *uri = file ? g_file_get_uri (file) : g_strdup (argv[1]);
+  gboolean ok = role ? run_role (role, uri, &error)
+                     : run_demo (uri, &error) && demo_save_picture (uri, &error);
   if (error)
     g_printerr ("%s: %s\n", role ? role : "demo", error->message);
   return ok ? 0 : 1;

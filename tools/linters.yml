@@ -7,3 +7,4 @@ dependencies:
   - clang-format=22.1.0
   - clang-tools=22.1.0
   - shellcheck=0.11.0
+  - ruff=0.16.9

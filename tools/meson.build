@@ -1,3 +1,4 @@
-executable('cudaring-demo', 'demo.c',
-  dependencies: [gst_deps, dependency('gio-2.0', include_type: 'system')],
+executable('cudaring-demo', 'demo.c', 'picture.c',
+  import('gnome').compile_resources('demo-texts', 'demo.xml', source_dir: '../pipelines'),
+  dependencies: gst_deps,
 )

@@ -5,6 +5,7 @@ root=$(dirname "$(dirname "$(readlink -f "$0")")")
 # shellcheck source=tools/setup.sh
 . "$root/tools/setup.sh"
 
+export CUDARING_CACHE_DIR=${CUDARING_CACHE_DIR:-$root/build/kernel-cache}
 (($# == 0)) || exec "$root/tools/suites.sh" "$root/build/tests" "$@"
 
 echo "== linters"
@@ -24,12 +25,24 @@ echo "== host device, under AddressSanitizer and UndefinedBehaviorSanitizer"
   "$root/tools/suites.sh" "$root/build-sanitize/tests"
 )
 
-echo "== demo"
-timeout 120 "$root/build/tools/cudaring-demo"
-
-echo "== example"
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
+
+echo "== demo"
+(
+  cd "$scratch"
+  timeout 120 "$root/build/tools/cudaring-demo"
+  [[ -s cudaring-demo.png ]]
+)
+
+echo "== Pillow and OpenCV"
+python=python3
+if conda_environment "$root/.env-references" "$root/tools/references.yml"; then
+  python=$root/.env-references/bin/python
+fi
+"$python" "$root/tests/references.py"
+
+echo "== example"
 (
   cd "$scratch"
   gst-launch-1.0 -q videotestsrc num-buffers=40 ! video/x-raw,format=I420 ! vp8enc ! webmmux ! filesink location=in.webm

@@ -211,9 +211,9 @@ cudaring_chunk_lend (CudaRingChunk *self, guint slot, const CudaRingView *view,
   gst_buffer_append_memory (buffer, loan->memory);
   GST_BUFFER_FLAG_UNSET (buffer, GST_BUFFER_FLAG_TAG_MEMORY);
   if (!cudaring_layout_is_tensor (layout))
- gst_buffer_add_video_meta_full (buffer, GST_VIDEO_FRAME_FLAG_NONE, GST_VIDEO_INFO_FORMAT (layout),
-      layout->width, layout->height, GST_VIDEO_INFO_N_PLANES (layout), (gsize *) layout->offset,
-      (gint *) layout->stride);
+    gst_buffer_add_video_meta_full (buffer, GST_VIDEO_FRAME_FLAG_NONE,
+        GST_VIDEO_INFO_FORMAT (layout), layout->width, layout->height,
+        GST_VIDEO_INFO_N_PLANES (layout), (gsize *) layout->offset, (gint *) layout->stride);
   return buffer;
 }
 

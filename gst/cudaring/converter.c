@@ -137,11 +137,13 @@ make_job (CudaRingConverter *self, GError **error)
   cudaring_format_from_video (&job->in, &self->in.info);
   if (!cudaring_caps_are_tensor (self->out.caps))
     cudaring_format_from_video (&job->out, &self->out.info);
-  else if (!cudaring_format_from_tensor (&job->out, gst_caps_get_structure (self->out.caps, 0), &self->look.tensor, error))
+  else if (!cudaring_format_from_tensor (
+               &job->out, gst_caps_get_structure (self->out.caps, 0), &self->look.tensor, error))
     return FALSE;
   job->method = self->look.method;
   memcpy (job->pad, self->look.pad, sizeof job->pad);
-  self->has_job = cudaring_geometry_init (&job->geometry, &self->look.framing, &job->in, visible, &job->out, error);
+  self->has_job = cudaring_geometry_init (
+      &job->geometry, &self->look.framing, &job->in, visible, &job->out, error);
   return self->has_job;
 }
 
@@ -154,7 +156,8 @@ cudaring_converter_set_caps (CudaRingConverter *self, GstCaps *in, GstCaps *out,
   gst_clear_caps (&self->in.caps);
   self->has_job = FALSE;
   if (!are_valid)
-    return cudaring_fail (error, CUDARING_ERROR_INVALID, "The caps do not describe frames of under 4 GiB.");
+    return cudaring_fail (
+        error, CUDARING_ERROR_INVALID, "The caps do not describe frames of under 4 GiB.");
   gst_caps_replace (&self->in.caps, in);
   gst_caps_replace (&self->out.caps, out);
   self->visible = (CudaRingBox){ .size = { self->in.info.width, self->in.info.height } };
@@ -165,16 +168,22 @@ static gboolean
 update_job (CudaRingConverter *self, GstBuffer *buffer, GError **error)
 {
   const GstVideoCropMeta *crop = buffer ? gst_buffer_get_video_crop_meta (buffer) : NULL;
-  CudaRingBox visible = buffer ? (CudaRingBox){ .size = { self->in.info.width, self->in.info.height } } : self->visible;
+  CudaRingBox visible = buffer
+      ? (CudaRingBox){ .size = { self->in.info.width, self->in.info.height } }
+      : self->visible;
 
   if (crop && crop->width > 0 && crop->height > 0) {
     const GstVideoMeta *meta = gst_buffer_get_video_meta (buffer);
-    guint width = meta ? meta->width : (guint) visible.size[0], height = meta ? meta->height : (guint) visible.size[1];
+    guint width = meta ? meta->width : (guint) visible.size[0],
+          height = meta ? meta->height : (guint) visible.size[1];
 
-    if ((guint64) crop->x + crop->width > MIN (width, CUDARING_MAX_SIDE) || (guint64) crop->y + crop->height > MIN (height, CUDARING_MAX_SIDE))
-      return cudaring_fail (error, CUDARING_ERROR_INVALID, "A crop meta of %ux%u at %u,%u reaches outside its %ux%u frame.",
-          crop->width, crop->height, crop->x, crop->y, width, height);
-    visible = (CudaRingBox){ { (gint) crop->x, (gint) crop->y }, { (gint) crop->width, (gint) crop->height } };
+    if ((guint64) crop->x + crop->width > MIN (width, CUDARING_MAX_SIDE) ||
+        (guint64) crop->y + crop->height > MIN (height, CUDARING_MAX_SIDE))
+      return cudaring_fail (error, CUDARING_ERROR_INVALID,
+          "A crop meta of %ux%u at %u,%u reaches outside its %ux%u frame.", crop->width,
+          crop->height, crop->x, crop->y, width, height);
+    visible = (CudaRingBox){ { (gint) crop->x, (gint) crop->y },
+      { (gint) crop->width, (gint) crop->height } };
   }
   if (self->has_job && memcmp (&visible, &self->visible, sizeof visible) == 0)
     return TRUE;
@@ -187,8 +196,9 @@ keeps_frame (CudaRingConverter *self, GstBuffer *buffer)
 {
   const CudaRingJob *job = &self->job;
 
-  return self->in.caps && self->chain->stages->len == 0 && self->in.info.finfo == self->out.info.finfo &&
-      update_job (self, buffer, NULL) && job->geometry.source.start[0] == 0 && job->geometry.source.start[1] == 0 &&
+  return self->in.caps && self->chain->stages->len == 0 &&
+      self->in.info.finfo == self->out.info.finfo && update_job (self, buffer, NULL) &&
+      job->geometry.source.start[0] == 0 && job->geometry.source.start[1] == 0 &&
       cudaring_format_equal (&job->in, &job->out) && cudaring_job_only_crops (job) &&
       cudaring_caps_are_cuda (self->in.caps) == cudaring_caps_are_cuda (self->out.caps);
 }
@@ -211,19 +221,22 @@ cudaring_converter_pass (CudaRingConverter *self)
 gboolean
 cudaring_converter_works_in_place (CudaRingConverter *self, GstBuffer *buffer)
 {
-  GstCudaMemory *memory = self->chain->kernel.in_place ? cudaring_buffer_get_cuda_memory (buffer) : NULL;
+  GstCudaMemory *memory =
+      self->chain->kernel.in_place ? cudaring_buffer_get_cuda_memory (buffer) : NULL;
 
   /* On another stream, as after a tee, somebody's queued work may still be reading it. */
-  return memory && self->chain == self->proven && gst_cuda_memory_get_stream (memory) == self->stream &&
-      gst_buffer_is_writable (buffer) && gst_memory_is_writable (GST_MEMORY_CAST (memory)) &&
-      !GST_MEMORY_IS_READONLY (memory) && keeps_frame (self, buffer);
+  return memory && self->chain == self->proven &&
+      gst_cuda_memory_get_stream (memory) == self->stream && gst_buffer_is_writable (buffer) &&
+      gst_memory_is_writable (GST_MEMORY_CAST (memory)) && !GST_MEMORY_IS_READONLY (memory) &&
+      keeps_frame (self, buffer);
 }
 
 /* For frames on the device or, if not @on_device, as near to it as system memory gets */
 static CudaRingSlotFormat
 slot_format (const CudaRingConverter *self, const GstVideoInfo *info, gboolean on_device)
 {
-  CudaRingSlotFormat format = { self->device, CUDARING_MEMORY_HOST, *info, self->device->context && on_device, self->stream };
+  CudaRingSlotFormat format = { self->device, CUDARING_MEMORY_HOST, *info,
+    self->device->context && on_device, self->stream };
 
   if (self->device->context)
     format.memory = on_device ? CUDARING_MEMORY_PRIVATE : CUDARING_MEMORY_MAPPED;
@@ -231,7 +244,8 @@ slot_format (const CudaRingConverter *self, const GstVideoInfo *info, gboolean o
 }
 
 gboolean
-cudaring_converter_decide_pool (CudaRingConverter *self, CudaRingDevice *device, GstQuery *query, GError **error)
+cudaring_converter_decide_pool (
+    CudaRingConverter *self, CudaRingDevice *device, GstQuery *query, GError **error)
 {
   if (!self->device || self->device->context != device->context) {
     release_device (self);
@@ -252,7 +266,8 @@ cudaring_converter_decide_pool (CudaRingConverter *self, CudaRingDevice *device,
   }
   gst_clear_cuda_stream (&theirs);
 
-  CudaRingSlotFormat format = slot_format (self, &self->out.info, cudaring_caps_are_cuda (self->out.caps));
+  CudaRingSlotFormat format =
+      slot_format (self, &self->out.info, cudaring_caps_are_cuda (self->out.caps));
   cudaring_stats_set_device (self->stats, GST_OBJECT (self->owner), device, format.memory);
   return cudaring_pool_decide (query, &format, self->owner, error);
 }
@@ -275,7 +290,8 @@ cudaring_converter_offer_pool (CudaRingConverter *self, GstQuery *query)
 
 /* @buffer itself if the device can use it, or else one that it can */
 static GstBuffer *
-stage (CudaRingConverter *self, Side *side, const GstVideoInfo *info, GstBuffer *buffer, GError **error)
+stage (CudaRingConverter *self, Side *side, const GstVideoInfo *info, GstBuffer *buffer,
+    GError **error)
 {
   const GstCudaMemory *memory = cudaring_buffer_get_cuda_memory (buffer);
 
@@ -331,27 +347,33 @@ prepare_or_fall_back (CudaRingConverter *self, const CudaRingFrames *frames, GEr
 
 /* Makes our stream wait for whoever last used the two frames on another. */
 static gboolean
-wait_for_others (CudaRingConverter *self, const CudaRingSurface *from, const CudaRingSurface *to, GError **error)
+wait_for_others (
+    CudaRingConverter *self, const CudaRingSurface *from, const CudaRingSurface *to, GError **error)
 {
-  CudaRingLoan *loan = to->cuda && !self->downstream_has_stream ? cudaring_loan_from_memory (GST_MEMORY_CAST (to->cuda)) : NULL;
+  CudaRingLoan *loan = to->cuda && !self->downstream_has_stream
+      ? cudaring_loan_from_memory (GST_MEMORY_CAST (to->cuda))
+      : NULL;
 
   /* Upstream's elements let go of a frame that they have only queued the reading of. */
   if (loan && from != to && g_atomic_int_compare_and_exchange (&loan->read_on_gpu, TRUE, FALSE))
     return cudaring_device_order (self->device, self->stream, NULL, error);
-  return (!from->stream || !GST_MEMORY_FLAG_IS_SET (from->cuda, GST_CUDA_MEMORY_TRANSFER_NEED_SYNC) ||
+  return (!from->stream ||
+             !GST_MEMORY_FLAG_IS_SET (from->cuda, GST_CUDA_MEMORY_TRANSFER_NEED_SYNC) ||
              cudaring_device_order (self->device, self->stream, from->stream, error)) &&
       (!to->stream || cudaring_device_order (self->device, self->stream, to->stream, error));
 }
 
 static gboolean
-launch (CudaRingConverter *self, const GstVideoInfo *in_info, GstBuffer *in, GstBuffer *out, GstBuffer *with_metas, gdouble seconds, GError **error)
+launch (CudaRingConverter *self, const GstVideoInfo *in_info, GstBuffer *in, GstBuffer *out,
+    GstBuffer *with_metas, gdouble seconds, GError **error)
 {
   g_auto (CudaRingSurface) source = { 0 }, to = { 0 };
   const CudaRingSurface *from = in == out ? &to : &source;
   CudaRingFrames frames = { .t = seconds, .frame = self->n_frames };
 
   if ((in != out && !cudaring_surface_map (&source, in, in_info, GST_MAP_READ, error)) ||
-      !cudaring_surface_map (&to, out, &self->out.info, in == out ? GST_MAP_READWRITE : GST_MAP_WRITE, error))
+      !cudaring_surface_map (
+          &to, out, &self->out.info, in == out ? GST_MAP_READWRITE : GST_MAP_WRITE, error))
     return FALSE;
   describe (from, &self->job.in, &frames.in);
   describe (&to, &self->job.out, &frames.out);
@@ -361,7 +383,8 @@ launch (CudaRingConverter *self, const GstVideoInfo *in_info, GstBuffer *in, Gst
     cudaring_metas_get_boxes (with_metas, &self->job, self->boxes);
 
   /* Memory with no stream must be complete when it is pushed. */
-  return wait_for_others (self, from, &to, error) && cudaring_program_run (self->program, self->boxes, error) &&
+  return wait_for_others (self, from, &to, error) &&
+      cudaring_program_run (self->program, self->boxes, error) &&
       (to.stream ? cudaring_device_order (self->device, to.stream, self->stream, error)
                  : cudaring_device_sync (self->device, self->stream, error));
 }
@@ -394,7 +417,8 @@ hold_until_read (CudaRingConverter *self, GstBuffer *buffer)
 
   /* A channel's reader fences its own releases. */
   if (memory && memory->context == self->device->context &&
-      (gst_cuda_memory_get_stream (memory) == self->stream || (loan && loan->chunk->block->read_only)))
+      (gst_cuda_memory_get_stream (memory) == self->stream ||
+          (loan && loan->chunk->block->read_only)))
     return;
   cudaring_fences_add (self->fences, self->device, self->stream, let_go, gst_buffer_ref (buffer));
   cudaring_fences_wait (self->fences, MAX_HELD, G_TIME_SPAN_SECOND);
@@ -414,7 +438,8 @@ count_frame (CudaRingConverter *self, guint64 start)
 }
 
 gboolean
-cudaring_converter_run (CudaRingConverter *self, GstBuffer *in, GstBuffer *out, gdouble seconds, GError **error)
+cudaring_converter_run (
+    CudaRingConverter *self, GstBuffer *in, GstBuffer *out, gdouble seconds, GError **error)
 {
   guint64 start = cudaring_now ();
 
@@ -423,13 +448,16 @@ cudaring_converter_run (CudaRingConverter *self, GstBuffer *in, GstBuffer *out, 
 
   /* With a crop meta, the frame may be larger than its caps say. */
   GstVideoInfo in_info = self->in.info;
-  gint width = self->visible.start[0] + self->visible.size[0], height = self->visible.start[1] + self->visible.size[1];
+  gint width = self->visible.start[0] + self->visible.size[0],
+       height = self->visible.start[1] + self->visible.size[1];
   if (width > in_info.width || height > in_info.height)
-    gst_video_info_set_format (&in_info, GST_VIDEO_INFO_FORMAT (&self->in.info), MAX (width, in_info.width), MAX (height, in_info.height));
+    gst_video_info_set_format (&in_info, GST_VIDEO_INFO_FORMAT (&self->in.info),
+        MAX (width, in_info.width), MAX (height, in_info.height));
 
   GstBuffer *from = stage (self, &self->in, &in_info, in, error);
   GstBuffer *to = from ? stage (self, &self->out, &self->out.info, out, error) : NULL;
-  gboolean ok = to && (from == in || cudaring_copier_copy (&self->in.copier, &in_info, in, from, error)) &&
+  gboolean ok = to &&
+      (from == in || cudaring_copier_copy (&self->in.copier, &in_info, in, from, error)) &&
       launch (self, &in_info, from, to, in, seconds, error) &&
       (to == out || deliver (self, to, out, error));
 
@@ -451,7 +479,8 @@ cudaring_converter_get_stats (CudaRingConverter *self)
 {
   GstStructure *stats = cudaring_stats_to_structure (self->stats, 0);
 
-  gst_structure_set (stats, "launches", G_TYPE_UINT64, (guint64) g_atomic_int_get (&self->n_launches),
-      "kernels", G_TYPE_UINT64, (guint64) g_atomic_int_get (&self->n_kernels), NULL);
+  gst_structure_set (stats, "launches", G_TYPE_UINT64,
+      (guint64) g_atomic_int_get (&self->n_launches), "kernels", G_TYPE_UINT64,
+      (guint64) g_atomic_int_get (&self->n_kernels), NULL);
   return stats;
 }

@@ -28,12 +28,14 @@ void cudaring_converter_reset (CudaRingConverter *converter);
 void cudaring_converter_set_look (CudaRingConverter *converter, const CudaRingLook *look);
 /* If @chain turns out not to compile, one that has run before stays, and there is a warning. */
 void cudaring_converter_set_chain (CudaRingConverter *converter, CudaRingChain *chain);
-gboolean cudaring_converter_set_caps (CudaRingConverter *converter, GstCaps *in, GstCaps *out, GError **error);
+gboolean cudaring_converter_set_caps (
+    CudaRingConverter *converter, GstCaps *in, GstCaps *out, GError **error);
 /* The next frame has no previous one. */
 void cudaring_converter_flush (CudaRingConverter *converter);
 
 /* Sets the device, and the output pool in downstream's answer to @query. */
-gboolean cudaring_converter_decide_pool (CudaRingConverter *converter, CudaRingDevice *device, GstQuery *query, GError **error);
+gboolean cudaring_converter_decide_pool (
+    CudaRingConverter *converter, CudaRingDevice *device, GstQuery *query, GError **error);
 /* Offers upstream the memory, and the stream, that cost least. */
 void cudaring_converter_offer_pool (CudaRingConverter *converter, GstQuery *query);
 
@@ -44,6 +46,7 @@ void cudaring_converter_pass (CudaRingConverter *converter);
 /* Whether @buffer can be given to cudaring_converter_run() as both @in and @out */
 gboolean cudaring_converter_works_in_place (CudaRingConverter *converter, GstBuffer *buffer);
 /* Pixels and metas. The work on an @out that has a stream is only queued there. */
-gboolean cudaring_converter_run (CudaRingConverter *converter, GstBuffer *in, GstBuffer *out, gdouble seconds, GError **error);
+gboolean cudaring_converter_run (
+    CudaRingConverter *converter, GstBuffer *in, GstBuffer *out, gdouble seconds, GError **error);
 
 GstStructure *cudaring_converter_get_stats (CudaRingConverter *converter);

@@ -10,14 +10,17 @@
 static gboolean
 meta_init (GstMeta *meta, gpointer params, GstBuffer *buffer)
 {
-  *(GstCudaRingMapMeta *) meta = (GstCudaRingMapMeta){ .meta = *meta, .matrix = { 1, 0, 0, 0, 1, 0 } };
+  *(GstCudaRingMapMeta *) meta =
+      (GstCudaRingMapMeta){ .meta = *meta, .matrix = { 1, 0, 0, 0, 1, 0 } };
   return TRUE;
 }
 
 static GstMeta *
-meta_deserialize (const GstMetaInfo *info, GstBuffer *buffer, const guint8 *data, gsize size, guint8 version)
+meta_deserialize (
+    const GstMetaInfo *info, GstBuffer *buffer, const guint8 *data, gsize size, guint8 version)
 {
-  GstMeta *meta = version == 0 && size == BODY_SIZE ? gst_buffer_add_meta (buffer, info, NULL) : NULL;
+  GstMeta *meta =
+      version == 0 && size == BODY_SIZE ? gst_buffer_add_meta (buffer, info, NULL) : NULL;
 
   if (meta)
     memcpy (BODY (meta), data, size);
@@ -36,7 +39,8 @@ meta_transform (GstBuffer *to, GstMeta *meta, GstBuffer *from, GQuark type, gpoi
   const GstVideoMetaTransform *scaling = GST_VIDEO_META_TRANSFORM_IS_SCALE (type) ? data : NULL;
 
   if (!GST_META_TRANSFORM_IS_COPY (type) &&
-      !(scaling && scaling->in_info->width == scaling->out_info->width && scaling->in_info->height == scaling->out_info->height))
+      !(scaling && scaling->in_info->width == scaling->out_info->width &&
+          scaling->in_info->height == scaling->out_info->height))
     return FALSE;
   return meta_deserialize (meta->info, to, BODY (meta), BODY_SIZE, 0) != NULL;
 }
@@ -44,8 +48,10 @@ meta_transform (GstBuffer *to, GstMeta *meta, GstBuffer *from, GQuark type, gpoi
 static gpointer
 register_meta (gpointer unused)
 {
-  static const gchar *tags[] = { GST_META_TAG_VIDEO_STR, GST_META_TAG_VIDEO_SIZE_STR, GST_META_TAG_VIDEO_ORIENTATION_STR, NULL };
-  GstMetaInfo *info = gst_meta_info_new (gst_meta_api_type_register ("GstCudaRingMapMetaAPI", tags), "GstCudaRingMapMeta", sizeof (GstCudaRingMapMeta));
+  static const gchar *tags[] = { GST_META_TAG_VIDEO_STR, GST_META_TAG_VIDEO_SIZE_STR,
+    GST_META_TAG_VIDEO_ORIENTATION_STR, NULL };
+  GstMetaInfo *info = gst_meta_info_new (gst_meta_api_type_register ("GstCudaRingMapMetaAPI", tags),
+      "GstCudaRingMapMeta", sizeof (GstCudaRingMapMeta));
 
   info->init_func = meta_init;
   info->transform_func = meta_transform;
@@ -71,7 +77,8 @@ gst_cuda_ring_map_meta_api_get_type (void)
 GstCudaRingMapMeta *
 gst_buffer_add_cuda_ring_map_meta (GstBuffer *buffer)
 {
-  return (GstCudaRingMapMeta *) gst_buffer_add_meta (buffer, gst_cuda_ring_map_meta_get_info (), NULL);
+  return (GstCudaRingMapMeta *) gst_buffer_add_meta (
+      buffer, gst_cuda_ring_map_meta_get_info (), NULL);
 }
 
 void

@@ -65,8 +65,9 @@ choose_layout (GstBufferPool *pool, GstStructure *config, GstVideoInfo *layout)
 {
   GstVideoAlignment alignment;
 
-  if (cudaring_layout_is_tensor (layout) || (!is_cuda (pool) &&
-      !gst_buffer_pool_config_has_option (config, GST_BUFFER_POOL_OPTION_VIDEO_META)))
+  if (cudaring_layout_is_tensor (layout) ||
+      (!is_cuda (pool) &&
+          !gst_buffer_pool_config_has_option (config, GST_BUFFER_POOL_OPTION_VIDEO_META)))
     return TRUE;
 
   if (!is_cuda (pool) &&
@@ -232,19 +233,24 @@ cudaring_query_get_stream (GstQuery *query)
 }
 
 gboolean
-cudaring_pool_decide (GstQuery *query, const CudaRingSlotFormat *format, GstElement *owner, GError **error)
+cudaring_pool_decide (
+    GstQuery *query, const CudaRingSlotFormat *format, GstElement *owner, GError **error)
 {
   g_autoptr (GstBufferPool) pool = get_first_pool (query);
   guint size, min, max;
   GstCaps *caps;
 
   gst_query_parse_allocation (query, &caps, NULL);
-  if (!pool || (format->as_cuda && !(GST_IS_CUDA_BUFFER_POOL (pool) && GST_CUDA_BUFFER_POOL (pool)->context == format->device->context))) {
+  if (!pool ||
+      (format->as_cuda &&
+          !(GST_IS_CUDA_BUFFER_POOL (pool) &&
+              GST_CUDA_BUFFER_POOL (pool)->context == format->device->context))) {
     g_autoptr (CudaRingStore) store = cudaring_store_new ();
 
     if (!cudaring_pool_offer (query, caps, store, format, owner))
       return cudaring_fail (error, CUDARING_ERROR_INVALID,
-          "Frames of %dx%d are too large. Choose a size of under 4 GiB.", format->layout.width, format->layout.height);
+          "Frames of %dx%d are too large. Choose a size of under 4 GiB.", format->layout.width,
+          format->layout.height);
     gst_clear_object (&pool);
     pool = get_first_pool (query);
   }

@@ -10,6 +10,7 @@ gboolean cudaring_pool_offer (GstQuery *query, GstCaps *caps, CudaRingStore *sto
     const CudaRingSlotFormat *format, GstElement *owner);
 /* For a producer, with downstream's answer to @query: configures its pool if that suits @format,
  * and otherwise puts a private one in its place. A pool that has a stream keeps it. */
-gboolean cudaring_pool_decide (GstQuery *query, const CudaRingSlotFormat *format, GstElement *owner, GError **error);
+gboolean cudaring_pool_decide (
+    GstQuery *query, const CudaRingSlotFormat *format, GstElement *owner, GError **error);
 /* That of the first pool in @query, or NULL */
 GstCudaStream *cudaring_query_get_stream (GstQuery *query);

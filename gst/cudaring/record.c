@@ -110,7 +110,9 @@ cudaring_stream_set_caps (CudaRingStream *self, const GstCaps *caps, GError **er
     g_autofree gchar *text = gst_caps_to_string (caps);
 
     return cudaring_fail (error, CUDARING_ERROR_INVALID,
-        "These caps do not describe a raw video frame of under 4 GiB, or a tensor of under 2 GiB: %s", text);
+        "These caps do not describe a raw video frame of under 4 GiB, or a tensor of under 2 GiB: "
+        "%s",
+        text);
   }
 
   g_autoptr (GstCaps) plain =

@@ -7,7 +7,8 @@ static gboolean
 map_region (const GstVideoRegionOfInterestMeta *region, const CudaRingJob *job, CudaRingBox *mapped)
 {
   /* Detectors store a negative corner as it is, in the unsigned field. */
-  CudaRingBox box = { { (gint) region->x, (gint) region->y }, { MIN (region->w, G_MAXINT), MIN (region->h, G_MAXINT) } };
+  CudaRingBox box = { { (gint) region->x, (gint) region->y },
+    { MIN (region->w, G_MAXINT), MIN (region->h, G_MAXINT) } };
 
   return cudaring_geometry_map_box (&job->geometry, &box, mapped);
 }
@@ -18,7 +19,8 @@ cudaring_metas_get_boxes (GstBuffer *in, const CudaRingJob *job, GArray *boxes)
   gpointer state = NULL;
 
   g_array_set_size (boxes, 0);
-  for (GstMeta *meta; (meta = gst_buffer_iterate_meta_filtered (in, &state, GST_VIDEO_REGION_OF_INTEREST_META_API_TYPE));) {
+  for (GstMeta *meta; (meta = gst_buffer_iterate_meta_filtered (
+                           in, &state, GST_VIDEO_REGION_OF_INTEREST_META_API_TYPE));) {
     const GstVideoRegionOfInterestMeta *region = (GstVideoRegionOfInterestMeta *) meta;
     CudaRingLabelledBox item = { .label = g_quark_to_string (region->roi_type) };
 
@@ -59,7 +61,8 @@ add_map (GstBuffer *out, const CudaRingGeometry *geometry)
     gdouble *row = map->matrix + 3 * axis;
 
     row[!other] = 0;
-    row[other] = (geometry->flips[axis] ? -1.0 : 1.0) * geometry->source.size[axis] / geometry->picture.size[other];
+    row[other] = (geometry->flips[axis] ? -1.0 : 1.0) * geometry->source.size[axis] /
+        geometry->picture.size[other];
     row[2] = cudaring_geometry_to_source (geometry, axis, 0);
   }
   map->picture = to_rectangle (&geometry->picture);
@@ -72,7 +75,8 @@ only_scales (const CudaRingJob *job)
   const CudaRingGeometry *geometry = &job->geometry;
 
   for (guint i = 0; i < 2; i++) {
-    if (geometry->flips[i] || geometry->source.start[i] > 0 || geometry->source.size[i] != job->in.size[i] ||
+    if (geometry->flips[i] || geometry->source.start[i] > 0 ||
+        geometry->source.size[i] != job->in.size[i] ||
         geometry->picture.size[i] != job->out.size[i])
       return FALSE;
   }
@@ -88,46 +92,58 @@ move_foreign (GstMeta *meta, GstBuffer *in, GstBuffer *out, const CudaRingJob *j
   gst_video_info_set_format (&from, GST_VIDEO_FORMAT_GRAY8, job->in.size[0], job->in.size[1]);
   gst_video_info_set_format (&to, GST_VIDEO_FORMAT_GRAY8, job->out.size[0], job->out.size[1]);
   if (only_scales (job)) {
-    meta->info->transform_func (out, meta, in, gst_video_meta_transform_scale_get_quark (), &(GstVideoMetaTransform){ &from, &to });
+    meta->info->transform_func (out, meta, in, gst_video_meta_transform_scale_get_quark (),
+        &(GstVideoMetaTransform){ &from, &to });
     return;
   }
 #if GST_CHECK_VERSION(1, 28, 0)
   const CudaRingGeometry *geometry = &job->geometry;
-  GstVideoMetaTransformMatrix transform = { &from, to_rectangle (&geometry->source), &to, to_rectangle (&geometry->picture), { [2][2] = 1 } };
+  GstVideoMetaTransformMatrix transform = { &from, to_rectangle (&geometry->source), &to,
+    to_rectangle (&geometry->picture), { [2][2] = 1 } };
 
   /* It maps from the corner of one rectangle to the corner of the other. */
   for (guint axis = 0; axis < 2; axis++) {
     guint other = axis ^ geometry->turns;
     gfloat size = (gfloat) geometry->picture.size[other];
 
-    transform.matrix[other][axis] = (geometry->flips[axis] ? -size : size) / (gfloat) geometry->source.size[axis];
+    transform.matrix[other][axis] =
+        (geometry->flips[axis] ? -size : size) / (gfloat) geometry->source.size[axis];
     transform.matrix[other][2] = geometry->flips[axis] ? size : 0;
   }
-  meta->info->transform_func (out, meta, in, gst_video_meta_transform_matrix_get_quark (), &transform);
+  meta->info->transform_func (
+      out, meta, in, gst_video_meta_transform_matrix_get_quark (), &transform);
 #endif
 }
 
 void
 cudaring_metas_remap (GstBuffer *in, GstBuffer *out, const CudaRingJob *job)
 {
-  gboolean stays = only_scales (job) && memcmp (job->in.size, job->out.size, sizeof job->in.size) == 0;
+  gboolean stays =
+      only_scales (job) && memcmp (job->in.size, job->out.size, sizeof job->in.size) == 0;
   gpointer state = NULL;
 
   for (GstMeta *meta; in != out && (meta = gst_buffer_iterate_meta (in, &state));) {
     GType api = meta->info->api;
 
-    if (api == GST_VIDEO_META_API_TYPE || api == GST_VIDEO_CROP_META_API_TYPE || !meta->info->transform_func ||
-        (api == GST_CUDA_RING_MAP_META_API_TYPE && !stays) || gst_meta_api_type_has_tag (api, _gst_meta_tag_memory) ||
+    if (api == GST_VIDEO_META_API_TYPE || api == GST_VIDEO_CROP_META_API_TYPE ||
+        !meta->info->transform_func || (api == GST_CUDA_RING_MAP_META_API_TYPE && !stays) ||
+        gst_meta_api_type_has_tag (api, _gst_meta_tag_memory) ||
         gst_meta_api_type_has_tag (api, _gst_meta_tag_memory_reference) ||
-        (gst_meta_api_type_has_tag (api, g_quark_from_static_string (GST_META_TAG_VIDEO_COLORSPACE_STR)) && !cudaring_format_equal (&job->in, &job->out)))
+        (gst_meta_api_type_has_tag (
+             api, g_quark_from_static_string (GST_META_TAG_VIDEO_COLORSPACE_STR)) &&
+            !cudaring_format_equal (&job->in, &job->out)))
       continue;
     if (api == GST_VIDEO_REGION_OF_INTEREST_META_API_TYPE && !stays)
       move_region ((GstVideoRegionOfInterestMeta *) meta, out, job);
-    else if (!stays && (gst_meta_api_type_has_tag (api, g_quark_from_static_string (GST_META_TAG_VIDEO_SIZE_STR)) ||
-                 gst_meta_api_type_has_tag (api, g_quark_from_static_string (GST_META_TAG_VIDEO_ORIENTATION_STR))))
+    else if (!stays &&
+        (gst_meta_api_type_has_tag (
+             api, g_quark_from_static_string (GST_META_TAG_VIDEO_SIZE_STR)) ||
+            gst_meta_api_type_has_tag (
+                api, g_quark_from_static_string (GST_META_TAG_VIDEO_ORIENTATION_STR))))
       move_foreign (meta, in, out, job);
     else
-      meta->info->transform_func (out, meta, in, _gst_meta_transform_copy, &(GstMetaTransformCopy){ FALSE, 0, -1 });
+      meta->info->transform_func (
+          out, meta, in, _gst_meta_transform_copy, &(GstMetaTransformCopy){ FALSE, 0, -1 });
   }
   /* A filter that moves nothing keeps the way back that an earlier one gave. */
   if (!gst_buffer_get_cuda_ring_map_meta (out))

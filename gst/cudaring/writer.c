@@ -231,8 +231,9 @@ cudaring_writer_set_caps (CudaRingWriter *self, GstCaps *caps, CudaRingDevice *d
   if (memory == CUDARING_MEMORY_AUTO && !device->context)
     memory = CUDARING_MEMORY_HOST;
   else if (memory == CUDARING_MEMORY_AUTO)
-    memory = device->exports_memory && (cudaring_caps_are_cuda (caps) || cudaring_caps_are_tensor (caps) ||
-            cudaring_format_is_for_cuda (GST_VIDEO_INFO_FORMAT (&self->stream.info)))
+    memory = device->exports_memory &&
+            (cudaring_caps_are_cuda (caps) || cudaring_caps_are_tensor (caps) ||
+                cudaring_format_is_for_cuda (GST_VIDEO_INFO_FORMAT (&self->stream.info)))
         ? CUDARING_MEMORY_DEVICE
         : CUDARING_MEMORY_MAPPED;
   else if (memory == CUDARING_MEMORY_DEVICE && !device->exports_memory)

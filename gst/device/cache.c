@@ -6,6 +6,7 @@
 #include <glib/gstdio.h>
 #include <string.h>
 #include <unistd.h>
+#include <utime.h>
 
 #include "cudaring/debug.h"
 
@@ -21,7 +22,8 @@ static gchar *
 open_folder (void)
 {
   const gchar *chosen = g_getenv ("CUDARING_CACHE_DIR");
-  g_autofree gchar *folder = chosen && *chosen ? g_strdup (chosen)
+  g_autofree gchar *folder = chosen && *chosen
+      ? g_strdup (chosen)
       : g_build_filename (g_get_user_cache_dir (), "gst-cudaring", "kernels", NULL);
   GStatBuf status;
 
@@ -35,7 +37,8 @@ open_folder (void)
 static gchar *
 digest_of (const gchar *name, gconstpointer code, gsize size)
 {
-  return g_compute_hmac_for_data (G_CHECKSUM_SHA256, (const guchar *) name, strlen (name), code, size);
+  return g_compute_hmac_for_data (
+      G_CHECKSUM_SHA256, (const guchar *) name, strlen (name), code, size);
 }
 
 static GBytes *

@@ -28,8 +28,9 @@ static const gchar *const build_command[] = { COMPILER "-shared", "-fPIC", "-s",
 static gchar *
 run (const gchar *const *command, const gchar *input, GError **error)
 {
-  g_autoptr (GSubprocessLauncher) launcher = g_subprocess_launcher_new (
-      G_SUBPROCESS_FLAGS_STDIN_PIPE | G_SUBPROCESS_FLAGS_STDOUT_PIPE | G_SUBPROCESS_FLAGS_STDERR_MERGE);
+  g_autoptr (GSubprocessLauncher) launcher =
+      g_subprocess_launcher_new (G_SUBPROCESS_FLAGS_STDIN_PIPE | G_SUBPROCESS_FLAGS_STDOUT_PIPE |
+          G_SUBPROCESS_FLAGS_STDERR_MERGE);
   g_autoptr (GBytes) in = g_bytes_new_static (input, strlen (input)), out = NULL;
   g_autoptr (GError) cause = NULL;
 
@@ -37,7 +38,8 @@ run (const gchar *const *command, const gchar *input, GError **error)
   g_autoptr (GSubprocess) process = g_subprocess_launcher_spawnv (launcher, command, &cause);
   if (!process || !g_subprocess_communicate (process, in, NULL, &out, NULL, &cause)) {
     cudaring_fail (error, CUDARING_ERROR_NOT_FOUND,
-        "Without a GPU, kernels need a C compiler called `cc`. Install GCC or Clang. %s", cause->message);
+        "Without a GPU, kernels need a C compiler called `cc`. Install GCC or Clang. %s",
+        cause->message);
     return NULL;
   }
 

@@ -6,7 +6,8 @@
 #include "device/device.h"
 
 /* A cubin for sm_@architecture. NVRTC is opened at run time, and needs no GPU. */
-GBytes *cudaring_nvrtc_compile (const CudaRingKernelSource *source, guint architecture, GError **error);
+GBytes *cudaring_nvrtc_compile (
+    const CudaRingKernelSource *source, guint architecture, GError **error);
 /* Opens NVRTC, which takes 20 ms, so that a first frame need not wait for that. */
 void cudaring_nvrtc_prepare (void);
 

@@ -21,7 +21,8 @@ typedef struct {
 static void
 take_shares (Work *work)
 {
-  for (guint first; (first = g_atomic_int_add (&work->next_row, work->rows_a_share)) < work->height;) {
+  for (guint first;
+      (first = g_atomic_int_add (&work->next_row, work->rows_a_share)) < work->height;) {
     guint end = MIN (first + work->rows_a_share, work->height);
 
     work->function (work->args, work->width, first, end);
@@ -52,7 +53,8 @@ help (gpointer work, gpointer unused)
 static gpointer
 create_pool (gpointer unused)
 {
-  return g_thread_pool_new (help, NULL, MIN ((gint) g_get_num_processors (), MAX_THREADS) - 1, TRUE, NULL);
+  return g_thread_pool_new (
+      help, NULL, MIN ((gint) g_get_num_processors (), MAX_THREADS) - 1, TRUE, NULL);
 }
 
 void
@@ -62,11 +64,15 @@ cudaring_crew_run (CudaRingHostFunction function, gconstpointer args, guint widt
   GThreadPool *pool = g_once (&once, create_pool, NULL);
   Work *work = g_atomic_rc_box_new (Work);
 
-  *work = (Work){ .function = function, .args = args, .width = width, .height = height,
+  *work = (Work){ .function = function,
+    .args = args,
+    .width = width,
+    .height = height,
     .rows_a_share = MAX (height / N_SHARES, 1) };
   g_mutex_init (&work->lock);
   g_cond_init (&work->finished);
-  guint n_helpers = MIN (width * height / CELLS_A_HELPER, (guint) g_thread_pool_get_max_threads (pool));
+  guint n_helpers =
+      MIN (width * height / CELLS_A_HELPER, (guint) g_thread_pool_get_max_threads (pool));
   for (guint i = 0; i < n_helpers; i++)
     g_thread_pool_push (pool, g_atomic_rc_box_acquire (work), NULL);
   take_shares (work);

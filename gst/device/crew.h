@@ -5,4 +5,5 @@
 #include "device/device.h"
 
 /* Returns when all @height rows are done. The caller's thread works too. */
-void cudaring_crew_run (CudaRingHostFunction function, gconstpointer args, guint width, guint height);
+void cudaring_crew_run (
+    CudaRingHostFunction function, gconstpointer args, guint width, guint height);

@@ -241,8 +241,10 @@ get_code (CudaRingDevice *device, const CudaRingKernelSource *source, GError **e
 
   if (source->binary)
     return g_bytes_ref (source->binary);
-  if (!CUDARING_CU (error, cuDeviceGetAttribute, &major, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, device->id) ||
-      !CUDARING_CU (error, cuDeviceGetAttribute, &minor, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, device->id))
+  if (!CUDARING_CU (error, cuDeviceGetAttribute, &major,
+          CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, device->id) ||
+      !CUDARING_CU (error, cuDeviceGetAttribute, &minor,
+          CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, device->id))
     return NULL;
   return cudaring_nvrtc_compile (source, 10 * major + minor, error);
 }
@@ -254,7 +256,8 @@ takes_args (CUfunction function, gsize args_size)
   size_t offset, size;
 
   return !args_size || !cudaring_driver.get_parameter ||
-      (cudaring_driver.get_parameter (function, 0, &offset, &size) == CUDA_SUCCESS && size == args_size &&
+      (cudaring_driver.get_parameter (function, 0, &offset, &size) == CUDA_SUCCESS &&
+          size == args_size &&
           cudaring_driver.get_parameter (function, 1, &offset, &size) != CUDA_SUCCESS);
 }
 
@@ -269,9 +272,11 @@ cuda_compile (CudaRingKernel *kernel, const CudaRingKernelSource *source, GError
   if (!code)
     return FALSE;
   if (!CUDARING_CU (&cause, cuModuleLoadData, &module, g_bytes_get_data (code, NULL)))
-    return cudaring_fail (error, source->binary ? CUDARING_ERROR_INVALID : cause->code, "%s", cause->message);
+    return cudaring_fail (
+        error, source->binary ? CUDARING_ERROR_INVALID : cause->code, "%s", cause->message);
   kernel->module = module;
-  if (cudaring_driver.cuModuleGetFunction ((CUfunction *) &kernel->function, module, source->name) == CUDA_SUCCESS &&
+  if (cudaring_driver.cuModuleGetFunction (
+          (CUfunction *) &kernel->function, module, source->name) == CUDA_SUCCESS &&
       takes_args (kernel->function, source->args_size))
     return TRUE;
   return cudaring_fail (error, CUDARING_ERROR_INVALID,

@@ -47,7 +47,8 @@ host_compile (CudaRingKernel *kernel, const CudaRingKernelSource *source, GError
   g_autofree gchar *path = g_strdup_printf ("/proc/self/fd/%d", kernel->fd);
   kernel->module = g_module_open (path, G_MODULE_BIND_LOCAL);
   return (kernel->module && g_module_symbol (kernel->module, source->name, &kernel->function)) ||
-      cudaring_fail (error, CUDARING_ERROR_FAILED, "Could not load a kernel: %s", g_module_error ());
+      cudaring_fail (
+          error, CUDARING_ERROR_FAILED, "Could not load a kernel: %s", g_module_error ());
 }
 
 static gboolean
@@ -77,8 +78,8 @@ cudaring_device_new_host (void)
     .map_block = host_map_block,
     .copy = host_copy,
     .compile = host_compile,
-.launch = host_launch,
-.unload = host_unload,
+    .launch = host_launch,
+    .unload = host_unload,
   };
   CudaRingDevice *self = cudaring_device_alloc (&ops);
 

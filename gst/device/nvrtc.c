@@ -43,7 +43,8 @@ load_once (gpointer unused)
   Dl_info library;
 
   for (guint i = 0; i < G_N_ELEMENTS (names) && !module; i++)
-    module = g_module_open (chosen_name () ? chosen_name () : names[i], G_MODULE_BIND_LAZY | G_MODULE_BIND_LOCAL);
+    module = g_module_open (
+        chosen_name () ? chosen_name () : names[i], G_MODULE_BIND_LAZY | G_MODULE_BIND_LOCAL);
 #define FIND(name) &&g_module_symbol (module, #name, (gpointer *) &nvrtc.name)
   if (!(module FUNCTIONS (FIND)))
     return NULL;
@@ -53,7 +54,8 @@ load_once (gpointer unused)
   nvrtc.nvrtcVersion (&major, &minor);
   if (dladdr (nvrtc.nvrtcVersion, &library))
     g_stat (library.dli_fname, &status);
-  return g_strdup_printf ("NVRTC %d.%d of %" G_GINT64_FORMAT " bytes", major, minor, (gint64) status.st_size);
+  return g_strdup_printf (
+      "NVRTC %d.%d of %" G_GINT64_FORMAT " bytes", major, minor, (gint64) status.st_size);
 }
 
 static gpointer
@@ -87,7 +89,8 @@ get_log (nvrtcProgram program)
 static GBytes *
 build (nvrtcProgram program, const gchar *const *options, GError **error)
 {
-  nvrtcResult result = nvrtc.nvrtcCompileProgram (program, (int) g_strv_length ((gchar **) options), options);
+  nvrtcResult result =
+      nvrtc.nvrtcCompileProgram (program, (int) g_strv_length ((gchar **) options), options);
   size_t size = 0;
 
   if (result == NVRTC_SUCCESS)
@@ -104,7 +107,8 @@ build (nvrtcProgram program, const gchar *const *options, GError **error)
   if (result == NVRTC_ERROR_COMPILATION)
     cudaring_fail (error, CUDARING_ERROR_INVALID, "The code does not compile:\n%.4000s", log);
   else
-    cudaring_fail (error, CUDARING_ERROR_FAILED, "NVRTC failed (%s): %s", nvrtc.nvrtcGetErrorString (result), log);
+    cudaring_fail (error, CUDARING_ERROR_FAILED, "NVRTC failed (%s): %s",
+        nvrtc.nvrtcGetErrorString (result), log);
   return NULL;
 }
 
@@ -115,7 +119,8 @@ compile (const CudaRingKernelSource *source, const gchar *const *options, GError
   nvrtcResult result = nvrtc.nvrtcCreateProgram (&program, source->text, "kernel", 0, NULL, NULL);
 
   if (result != NVRTC_SUCCESS) {
-    cudaring_fail (error, CUDARING_ERROR_FAILED, "NVRTC failed: %s.", nvrtc.nvrtcGetErrorString (result));
+    cudaring_fail (
+        error, CUDARING_ERROR_FAILED, "NVRTC failed: %s.", nvrtc.nvrtcGetErrorString (result));
     return NULL;
   }
 
@@ -131,14 +136,18 @@ cudaring_nvrtc_compile (const CudaRingKernelSource *source, guint architecture, 
 
   if (!compiler) {
     cudaring_fail (error, CUDARING_ERROR_NOT_FOUND,
-        "%s could not be loaded. Install the CUDA Toolkit, and add its lib64 folder to LD_LIBRARY_PATH.",
+        "%s could not be loaded. Install the CUDA Toolkit, and add its lib64 folder to "
+        "LD_LIBRARY_PATH.",
         chosen_name () ? chosen_name () : "libnvrtc.so");
     return NULL;
   }
 
   g_autofree gchar *target = g_strdup_printf ("--gpu-architecture=sm_%u", architecture);
-  g_autofree gchar *own = source->folder ? g_strconcat ("--include-path=", source->folder, NULL) : NULL;
-  g_autofree gchar *headers = g_strconcat ("--include-path=", toolkit ? toolkit : DEFAULT_TOOLKIT, "/include", NULL);
-  const gchar *options[] = { target, "--device-as-default-execution-space", "--std=c++17", "--disable-warnings", own, headers, NULL };
+  g_autofree gchar *own =
+      source->folder ? g_strconcat ("--include-path=", source->folder, NULL) : NULL;
+  g_autofree gchar *headers =
+      g_strconcat ("--include-path=", toolkit ? toolkit : DEFAULT_TOOLKIT, "/include", NULL);
+  const gchar *options[] = { target, "--device-as-default-execution-space", "--std=c++17",
+    "--disable-warnings", own, headers, NULL };
   return cudaring_cache_compile (compiler, compile, source, options, error);
 }

@@ -33,7 +33,8 @@ cudaring_tensor_parse (CudaRingTensor *self, const GstStructure *structure)
   } types[] = { { "uint8", 1 }, { "float16", 2 }, { "bfloat16", 2 }, { "float32", 4 } };
   const GValue *dims = gst_structure_get_value (structure, "dims");
 
-  *self = (CudaRingTensor){ .n_dims = GST_VALUE_HOLDS_ARRAY (dims) ? gst_value_array_get_size (dims) : 0 };
+  *self = (CudaRingTensor){ .n_dims = GST_VALUE_HOLDS_ARRAY (dims) ? gst_value_array_get_size (dims)
+                                                                   : 0 };
   for (guint i = 0; i < G_N_ELEMENTS (types); i++) {
     if (g_strcmp0 (gst_structure_get_string (structure, "type"), types[i].name) == 0) {
       self->type = i;

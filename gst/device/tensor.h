@@ -8,7 +8,8 @@
 #define CUDARING_TENSOR "tensor/strided"
 #define CUDARING_TENSOR_FIELDS ", type = (string) { float32, float16, bfloat16, uint8 }"
 #define CUDARING_TENSOR_CAPS \
-  CUDARING_TENSOR "(memory:CUDAMemory)" CUDARING_TENSOR_FIELDS "; " CUDARING_TENSOR CUDARING_TENSOR_FIELDS
+  CUDARING_TENSOR "(memory:CUDAMemory)" CUDARING_TENSOR_FIELDS \
+                  "; " CUDARING_TENSOR CUDARING_TENSOR_FIELDS
 #define CUDARING_MAX_DIMS 8
 
 /* Kernels know these by number. */

@@ -3,7 +3,8 @@
 
 #include <math.h>
 
-static const gchar *const free_fields[] = { "format", "width", "height", "pixel-aspect-ratio", "colorimetry", "chroma-site" };
+static const gchar *const free_fields[] = { "format", "width", "height", "pixel-aspect-ratio",
+  "colorimetry", "chroma-site" };
 
 static GstCaps *
 merge (GstCaps *caps, const GstStructure *structure, gboolean cuda)
@@ -17,7 +18,8 @@ is_cuda (const GstCaps *caps, guint index)
 {
   const GstCapsFeatures *features = gst_caps_get_features (caps, index);
 
-  return !gst_caps_features_is_any (features) && gst_caps_features_contains (features, GST_CAPS_FEATURE_MEMORY_CUDA_MEMORY);
+  return !gst_caps_features_is_any (features) &&
+      gst_caps_features_contains (features, GST_CAPS_FEATURE_MEMORY_CUDA_MEMORY);
 }
 
 /* All that a tensor and video have in common */
@@ -45,7 +47,9 @@ cudaring_filter_caps_transform (GstPadDirection direction, GstCaps *caps)
 
   for (guint i = 0; i < gst_caps_get_size (caps); i++) {
     const GstStructure *given = gst_caps_get_structure (caps, i);
-    g_autoptr (GstStructure) video = gst_structure_has_name (given, CUDARING_TENSOR) ? new_at_rate_of ("video/x-raw", given) : gst_structure_copy (given);
+    g_autoptr (GstStructure) video = gst_structure_has_name (given, CUDARING_TENSOR)
+        ? new_at_rate_of ("video/x-raw", given)
+        : gst_structure_copy (given);
     g_autoptr (GstStructure) tensor = new_at_rate_of (CUDARING_TENSOR, given);
 
     for (guint field = 0; field < G_N_ELEMENTS (free_fields); field++)
@@ -61,7 +65,8 @@ cudaring_filter_caps_transform (GstPadDirection direction, GstCaps *caps)
 static guint
 cost_of_format (const GstVideoFormatInfo *in, const GstVideoFormatInfo *out)
 {
-  const guint family = GST_VIDEO_FORMAT_FLAG_YUV | GST_VIDEO_FORMAT_FLAG_RGB | GST_VIDEO_FORMAT_FLAG_GRAY;
+  const guint family =
+      GST_VIDEO_FORMAT_FLAG_YUV | GST_VIDEO_FORMAT_FLAG_RGB | GST_VIDEO_FORMAT_FLAG_GRAY;
   guint cost = 1 + ((in->flags ^ out->flags) & family ? 4 : 0);
 
   if (in == out)
@@ -88,8 +93,8 @@ fixate_format (GstStructure *structure, const GstVideoInfo *in)
   if (!formats)
     return 1024; /* a tensor */
   for (guint i = 0; i < (is_list ? gst_value_list_get_size (formats) : 1); i++) {
-    const GstVideoFormatInfo *format = gst_video_format_get_info (
-        gst_video_format_from_string (g_value_get_string (is_list ? gst_value_list_get_value (formats, i) : formats)));
+    const GstVideoFormatInfo *format = gst_video_format_get_info (gst_video_format_from_string (
+        g_value_get_string (is_list ? gst_value_list_get_value (formats, i) : formats)));
 
     if (!best || cost_of_format (in->finfo, format) < cost_of_format (in->finfo, best))
       best = format;
@@ -105,7 +110,8 @@ fixate_side (GstStructure *structure, const gchar *field, gdouble wish)
 {
   gint side = 1;
 
-  gst_structure_fixate_field_nearest_int (structure, field, (gint) CLAMP (round (wish), 1, G_MAXINT));
+  gst_structure_fixate_field_nearest_int (
+      structure, field, (gint) CLAMP (round (wish), 1, G_MAXINT));
   gst_structure_fixate_field (structure, field);
   gst_structure_get_int (structure, field, &side);
   return side;
@@ -133,7 +139,8 @@ get_natural (const GstVideoInfo *in, const CudaRingFraming *framing)
   Natural natural;
 
   for (guint i = 0; i < 2; i++) {
-    natural.size[i ^ turns] = (gint) MAX ((gint64) (i ? in->height : in->width) - framing->crop_start[i] - framing->crop_end[i], 1);
+    natural.size[i ^ turns] = (gint) MAX (
+        (gint64) (i ? in->height : in->width) - framing->crop_start[i] - framing->crop_end[i], 1);
     natural.pixel_aspect[i ^ turns] = in->par_n < 1 ? 1 : i ? in->par_d : in->par_n;
   }
   return natural;
@@ -150,7 +157,8 @@ fixate_size (GstStructure *structure, const Natural *natural, CudaRingFit fit)
   gdouble shape = (gdouble) natural->size[0] * n / natural->size[1] / d;
 
   if (has_width && has_height && (width != natural->size[0] || height != natural->size[1])) {
-    if (fit != CUDARING_FIT_STRETCH || !gst_util_fraction_multiply (n, d, natural->size[0], natural->size[1], &n, &d) ||
+    if (fit != CUDARING_FIT_STRETCH ||
+        !gst_util_fraction_multiply (n, d, natural->size[0], natural->size[1], &n, &d) ||
         !gst_util_fraction_multiply (n, d, height, width, &n, &d))
       n = d = 1;
   }
@@ -164,7 +172,8 @@ fixate_size (GstStructure *structure, const Natural *natural, CudaRingFit fit)
   if (!has_width)
     width = fixate_side (structure, "width", height * shape);
   if (!has_height)
-    height = fixate_side (structure, "height", !has_width && fabs (width - height * shape) <= 0.5 ? height : width / shape);
+    height = fixate_side (structure, "height",
+        !has_width && fabs (width - height * shape) <= 0.5 ? height : width / shape);
   return width != natural->size[0] || height != natural->size[1];
 }
 
@@ -186,10 +195,13 @@ fixate_colours (GstStructure *structure, const GstVideoInfo *in)
   gint height = 1;
 
   gst_structure_get_int (structure, "height", &height);
-  gst_video_info_set_format (&usual, gst_video_format_from_string (gst_structure_get_string (structure, "format")), 2, MIN (height, CUDARING_MAX_SIDE));
+  gst_video_info_set_format (&usual,
+      gst_video_format_from_string (gst_structure_get_string (structure, "format")), 2,
+      MIN (height, CUDARING_MAX_SIDE));
 
   GstVideoColorimetry colours = in->colorimetry;
-  gboolean same_family = GST_VIDEO_INFO_IS_YUV (in) == GST_VIDEO_INFO_IS_YUV (&usual) && GST_VIDEO_INFO_IS_RGB (in) == GST_VIDEO_INFO_IS_RGB (&usual);
+  gboolean same_family = GST_VIDEO_INFO_IS_YUV (in) == GST_VIDEO_INFO_IS_YUV (&usual) &&
+      GST_VIDEO_INFO_IS_RGB (in) == GST_VIDEO_INFO_IS_RGB (&usual);
   if (!same_family) {
     colours.range = usual.colorimetry.range;
     if (!GST_VIDEO_INFO_IS_YUV (in) || !GST_VIDEO_INFO_IS_GRAY (&usual))
@@ -205,7 +217,8 @@ fixate_colours (GstStructure *structure, const GstVideoInfo *in)
 static void
 fixate_tensor (GstStructure *structure, const Natural *natural, const CudaRingTensorStyle *style)
 {
-  g_autofree gchar *text = g_strdup_printf (style->channels_last ? "<1,%d,%d,3>" : "<1,3,%d,%d>", natural->size[1], natural->size[0]);
+  g_autofree gchar *text = g_strdup_printf (
+      style->channels_last ? "<1,%d,%d,3>" : "<1,3,%d,%d>", natural->size[1], natural->size[0]);
   GValue dims = G_VALUE_INIT;
 
   gst_structure_fixate_field_string (structure, "type", "float32");
@@ -221,12 +234,14 @@ can_repeat (GstCaps *in, const GstVideoInfo *info, GstCaps *out, GstCaps *choice
 {
   GstVideoInfo made;
 
-  return !cudaring_caps_are_tensor (out) && gst_video_info_from_caps (&made, out) && gst_video_info_is_equal (info, &made) &&
-      is_cuda (in, 0) == is_cuda (out, 0) && gst_caps_is_subset (in, choices);
+  return !cudaring_caps_are_tensor (out) && gst_video_info_from_caps (&made, out) &&
+      gst_video_info_is_equal (info, &made) && is_cuda (in, 0) == is_cuda (out, 0) &&
+      gst_caps_is_subset (in, choices);
 }
 
 GstCaps *
-cudaring_filter_caps_fixate (GstCaps *in, GstCaps *choices, const CudaRingLook *look, CudaRingPreference memory)
+cudaring_filter_caps_fixate (
+    GstCaps *in, GstCaps *choices, const CudaRingLook *look, CudaRingPreference memory)
 {
   g_autoptr (GstStructure) best = NULL;
   guint lowest = G_MAXUINT;

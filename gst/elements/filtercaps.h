@@ -20,4 +20,5 @@ typedef enum {
 } CudaRingPreference;
 
 /* The output among @choices that changes @in least */
-GstCaps *cudaring_filter_caps_fixate (GstCaps *in, GstCaps *choices, const CudaRingLook *look, CudaRingPreference memory);
+GstCaps *cudaring_filter_caps_fixate (
+    GstCaps *in, GstCaps *choices, const CudaRingLook *look, CudaRingPreference memory);

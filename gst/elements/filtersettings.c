@@ -51,7 +51,8 @@ struct CudaRingFilterSettings {
 };
 
 static const GEnumValue methods[] = {
-  { CUDARING_METHOD_ANTIALIAS, "Bilinear, widened when shrinking, as Pillow's and torchvision's", "antialias" },
+  { CUDARING_METHOD_ANTIALIAS, "Bilinear, widened when shrinking, as Pillow's and torchvision's",
+      "antialias" },
   { CUDARING_METHOD_BILINEAR, "Bilinear from four pixels, as OpenCV's INTER_LINEAR", "bilinear" },
   { CUDARING_METHOD_NEAREST, "The nearest pixel, and the nearest chroma sample", "nearest" },
   { CUDARING_METHOD_BICUBIC, "Bicubic, as Pillow's", "bicubic" },
@@ -81,7 +82,8 @@ static const GEnumValue orders[] = {
 static GParamSpec *
 crop_param (const gchar *name, const gchar *nick)
 {
-  return g_param_spec_int (name, nick, "Pixels to take off this side of the input", 0, G_MAXINT, 0, CUDARING_PARAM_PLAYING);
+  return g_param_spec_int (name, nick, "Pixels to take off this side of the input", 0, G_MAXINT, 0,
+      CUDARING_PARAM_PLAYING);
 }
 
 void
@@ -90,26 +92,46 @@ cudaring_filter_settings_install (GObjectClass *klass)
   static gsize types[4];
   GParamSpec *specs[N_PROPS] = {
     [PROP_METHOD] = g_param_spec_enum ("method", "Method", "How to resample",
-        cudaring_register_enum (&types[0], "GstCudaRingMethod", methods), CUDARING_METHOD_ANTIALIAS, CUDARING_PARAM_PLAYING),
+        cudaring_register_enum (&types[0], "GstCudaRingMethod", methods), CUDARING_METHOD_ANTIALIAS,
+        CUDARING_PARAM_PLAYING),
     [PROP_FIT] = g_param_spec_enum ("fit", "Fit", "What to do when the output has another shape",
-        cudaring_register_enum (&types[1], "GstCudaRingFit", fits), CUDARING_FIT_STRETCH, CUDARING_PARAM_PLAYING),
-    [PROP_PAD_COLOR] = g_param_spec_string ("pad-color", "Padding colour", "Red, green and blue from 0 to 255, for fit=letterbox", "114,114,114", CUDARING_PARAM_PLAYING),
+        cudaring_register_enum (&types[1], "GstCudaRingFit", fits), CUDARING_FIT_STRETCH,
+        CUDARING_PARAM_PLAYING),
+    [PROP_PAD_COLOR] = g_param_spec_string ("pad-color", "Padding colour",
+        "Red, green and blue from 0 to 255, for fit=letterbox", "114,114,114",
+        CUDARING_PARAM_PLAYING),
     [PROP_CROP_LEFT] = crop_param ("crop-left", "Crop left"),
     [PROP_CROP_TOP] = crop_param ("crop-top", "Crop top"),
     [PROP_CROP_RIGHT] = crop_param ("crop-right", "Crop right"),
     [PROP_CROP_BOTTOM] = crop_param ("crop-bottom", "Crop bottom"),
     [PROP_LAYOUT] = g_param_spec_enum ("layout", "Layout", "The order of a tensor's dimensions",
-        cudaring_register_enum (&types[2], "GstCudaRingLayout", layouts), FALSE, CUDARING_PARAM_READY),
-    [PROP_CHANNEL_ORDER] = g_param_spec_enum ("channel-order", "Channel order", "The order of a tensor's channels",
-        cudaring_register_enum (&types[3], "GstCudaRingChannelOrder", orders), FALSE, CUDARING_PARAM_READY),
-    [PROP_MEAN] = g_param_spec_string ("mean", "Mean", "Subtracted from a tensor's floats, which run from 0 to 1: one number, or one a channel", "0", CUDARING_PARAM_READY),
-    [PROP_STD] = g_param_spec_string ("std", "Standard deviation", "Divides a tensor's floats after that: one number, or one a channel", "1", CUDARING_PARAM_READY),
-    [PROP_OPS] = g_param_spec_string ("ops", "Operations", "Built-in operations, such as \"balance(saturation=0), blur(sigma=2), sobel\"", NULL, CUDARING_PARAM_PLAYING),
-    [PROP_CODE] = g_param_spec_string ("code", "Code", "C statements to run for each pixel, such as \"r = 1 - r;\"", NULL, CUDARING_PARAM_PLAYING),
-    [PROP_LOCATION] = g_param_spec_string ("location", "Location", "A file of such statements, or the .cu, .ptx, .cubin or .fatbin file of `kernel`", NULL, CUDARING_PARAM_PLAYING),
-    [PROP_PARAMS] = g_param_spec_string ("params", "Parameters", "Values for the code, such as \"gain=1.5, bias=0\"", NULL, CUDARING_PARAM_PLAYING),
-    [PROP_KERNEL] = g_param_spec_string ("kernel", "Kernel", "The name of a whole __global__ function to run", NULL, CUDARING_PARAM_PLAYING),
-    [PROP_IN_PLACE] = g_param_spec_boolean ("in-place", "In place", "Whether `kernel` gets one frame as its input and its output", FALSE, CUDARING_PARAM_PLAYING),
+        cudaring_register_enum (&types[2], "GstCudaRingLayout", layouts), FALSE,
+        CUDARING_PARAM_READY),
+    [PROP_CHANNEL_ORDER] =
+        g_param_spec_enum ("channel-order", "Channel order", "The order of a tensor's channels",
+            cudaring_register_enum (&types[3], "GstCudaRingChannelOrder", orders), FALSE,
+            CUDARING_PARAM_READY),
+    [PROP_MEAN] = g_param_spec_string ("mean", "Mean",
+        "Subtracted from a tensor's floats, which run from 0 to 1: one number, or one a channel",
+        "0", CUDARING_PARAM_READY),
+    [PROP_STD] = g_param_spec_string ("std", "Standard deviation",
+        "Divides a tensor's floats after that: one number, or one a channel", "1",
+        CUDARING_PARAM_READY),
+    [PROP_OPS] = g_param_spec_string ("ops", "Operations",
+        "Built-in operations, such as \"balance(saturation=0), blur(sigma=2), sobel\"", NULL,
+        CUDARING_PARAM_PLAYING),
+    [PROP_CODE] = g_param_spec_string ("code", "Code",
+        "C statements to run for each pixel, such as \"r = 1 - r;\"", NULL, CUDARING_PARAM_PLAYING),
+    [PROP_LOCATION] = g_param_spec_string ("location", "Location",
+        "A file of such statements, or the .cu, .ptx, .cubin or .fatbin file of `kernel`", NULL,
+        CUDARING_PARAM_PLAYING),
+    [PROP_PARAMS] = g_param_spec_string ("params", "Parameters",
+        "Values for the code, such as \"gain=1.5, bias=0\"", NULL, CUDARING_PARAM_PLAYING),
+    [PROP_KERNEL] = g_param_spec_string ("kernel", "Kernel",
+        "The name of a whole __global__ function to run", NULL, CUDARING_PARAM_PLAYING),
+    [PROP_IN_PLACE] = g_param_spec_boolean ("in-place", "In place",
+        "Whether `kernel` gets one frame as its input and its output", FALSE,
+        CUDARING_PARAM_PLAYING),
   };
 
   for (guint id = 1; id < N_PROPS; id++) {
@@ -129,11 +151,13 @@ cudaring_filter_settings_new (GObjectClass *klass)
   g_mutex_init (&self->lock);
   for (guint i = 0; i < n_specs; i++) {
     guint id = specs[i]->owner_type == GST_TYPE_VIDEO_DIRECTION ? PROP_VIDEO_DIRECTION
-        : specs[i]->owner_type == G_OBJECT_CLASS_TYPE (klass) ? specs[i]->param_id : N_PROPS;
+        : specs[i]->owner_type == G_OBJECT_CLASS_TYPE (klass)   ? specs[i]->param_id
+                                                                : N_PROPS;
 
     if (id >= N_PROPS)
       continue;
-    g_param_value_set_default (specs[i], g_value_init (&self->wanted.values[id], specs[i]->value_type));
+    g_param_value_set_default (
+        specs[i], g_value_init (&self->wanted.values[id], specs[i]->value_type));
     g_value_init (&self->committed.values[id], specs[i]->value_type);
     g_value_init (&self->adopted.values[id], specs[i]->value_type);
   }
@@ -209,7 +233,8 @@ cudaring_filter_settings_adopt (CudaRingFilterSettings *self, gboolean start)
   }
 
   guint changed = pass_on (&self->committed, &self->adopted);
-  return (changed % BIT (PROP_OPS) ? CUDARING_CHANGED_LOOK : 0) | (changed >= BIT (PROP_OPS) ? CUDARING_CHANGED_CHAIN : 0);
+  return (changed % BIT (PROP_OPS) ? CUDARING_CHANGED_LOOK : 0) |
+      (changed >= BIT (PROP_OPS) ? CUDARING_CHANGED_CHAIN : 0);
 }
 
 /* NULL if it is empty */
@@ -222,16 +247,19 @@ text_of (const CudaRingFilterSettings *self, guint id)
 }
 
 static gboolean
-get_triple (const CudaRingFilterSettings *self, guint id, const gchar *name, gfloat low, gfloat high, gfloat numbers[3], GError **error)
+get_triple (const CudaRingFilterSettings *self, guint id, const gchar *name, gfloat low,
+    gfloat high, gfloat numbers[3], GError **error)
 {
   const gchar *text = text_of (self, id);
 
   if (!cudaring_parse_triple (text, numbers))
     return cudaring_fail (error, CUDARING_ERROR_INVALID,
-        "`%s` must be one number, or three with commas between them, not \"%s\".", name, text ? text : "");
+        "`%s` must be one number, or three with commas between them, not \"%s\".", name,
+        text ? text : "");
   for (guint i = 0; i < 3; i++) {
     if (numbers[i] < low || numbers[i] > high)
-      return cudaring_fail (error, CUDARING_ERROR_INVALID, "`%s` must be from %g to %g, not %g.", name, low, high, numbers[i]);
+      return cudaring_fail (error, CUDARING_ERROR_INVALID, "`%s` must be from %g to %g, not %g.",
+          name, low, high, numbers[i]);
   }
   return TRUE;
 }
@@ -242,16 +270,19 @@ cudaring_filter_settings_get_look (CudaRingFilterSettings *self, CudaRingLook *l
   const GValue *values = self->adopted.values;
 
   *look = (CudaRingLook){
-    .framing = { .direction = g_value_get_enum (&values[PROP_VIDEO_DIRECTION]), .fit = g_value_get_enum (&values[PROP_FIT]) },
+    .framing = { .direction = g_value_get_enum (&values[PROP_VIDEO_DIRECTION]),
+        .fit = g_value_get_enum (&values[PROP_FIT]) },
     .method = g_value_get_enum (&values[PROP_METHOD]),
-    .tensor = { .channels_last = g_value_get_enum (&values[PROP_LAYOUT]), .bgr = g_value_get_enum (&values[PROP_CHANNEL_ORDER]) },
+    .tensor = { .channels_last = g_value_get_enum (&values[PROP_LAYOUT]),
+        .bgr = g_value_get_enum (&values[PROP_CHANNEL_ORDER]) },
   };
   for (guint i = 0; i < 2; i++) {
     look->framing.crop_start[i] = g_value_get_int (&values[PROP_CROP_LEFT + i]);
     look->framing.crop_end[i] = g_value_get_int (&values[PROP_CROP_RIGHT + i]);
   }
   if (look->framing.direction == GST_VIDEO_ORIENTATION_CUSTOM)
-    return cudaring_fail (error, CUDARING_ERROR_INVALID, "There is no video-direction=custom. Use ops=\"warp(matrix=[...])\".");
+    return cudaring_fail (error, CUDARING_ERROR_INVALID,
+        "There is no video-direction=custom. Use ops=\"warp(matrix=[...])\".");
   if (!get_triple (self, PROP_PAD_COLOR, "pad-color", 0, 255, look->pad, error) ||
       !get_triple (self, PROP_MEAN, "mean", -1e6F, 1e6F, look->tensor.mean, error) ||
       !get_triple (self, PROP_STD, "std", 1e-6F, 1e6F, look->tensor.std, error))
@@ -265,18 +296,24 @@ CudaRingChain *
 cudaring_filter_settings_get_chain (CudaRingFilterSettings *self, GError **error)
 {
   const gchar *text = text_of (self, PROP_CODE), *location = text_of (self, PROP_LOCATION);
-  g_auto (CudaRingCode) code = { .name = g_strdup ("code"), .text = text ? cudaring_text_clean (text) : NULL };
+  g_auto (CudaRingCode)
+      code = { .name = g_strdup ("code"), .text = text ? cudaring_text_clean (text) : NULL };
   CudaRingRecipe recipe = { text_of (self, PROP_OPS), text_of (self, PROP_PARAMS),
-    text ? &code : location ? &self->file : NULL, text_of (self, PROP_KERNEL), g_value_get_boolean (&self->adopted.values[PROP_IN_PLACE]) };
+    text           ? &code
+        : location ? &self->file
+                   : NULL,
+    text_of (self, PROP_KERNEL), g_value_get_boolean (&self->adopted.values[PROP_IN_PLACE]) };
 
   if (text && location) {
-    cudaring_fail (error, CUDARING_ERROR_INVALID, "`code` and `location` are both set. Clear one of them.");
+    cudaring_fail (
+        error, CUDARING_ERROR_INVALID, "`code` and `location` are both set. Clear one of them.");
     return NULL;
   }
   /* Later, the code may be about to follow its parameters. */
   if (self->at_start && recipe.params && !recipe.code) {
     cudaring_fail (error, CUDARING_ERROR_INVALID,
-        "`params` is for `code` or `location`. An operation's go in brackets, as in ops=\"blur(sigma=2)\".");
+        "`params` is for `code` or `location`. An operation's go in brackets, as in "
+        "ops=\"blur(sigma=2)\".");
     return NULL;
   }
   if (self->adopted.changed & BIT (PROP_LOCATION)) {

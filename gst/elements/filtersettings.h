@@ -26,6 +26,8 @@ typedef enum {
 
 /* Takes over what has been committed, or at the @start everything, for the next two to read. */
 CudaRingChange cudaring_filter_settings_adopt (CudaRingFilterSettings *settings, gboolean start);
-gboolean cudaring_filter_settings_get_look (CudaRingFilterSettings *settings, CudaRingLook *look, GError **error);
+gboolean cudaring_filter_settings_get_look (
+    CudaRingFilterSettings *settings, CudaRingLook *look, GError **error);
 /* Borrowed. `location` is read only if it has been set since the last time. */
-CudaRingChain *cudaring_filter_settings_get_chain (CudaRingFilterSettings *settings, GError **error);
+CudaRingChain *cudaring_filter_settings_get_chain (
+    CudaRingFilterSettings *settings, GError **error);

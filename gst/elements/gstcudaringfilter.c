@@ -9,7 +9,8 @@
  * to do.
  *
  * ```
- * gst-launch-1.0 videotestsrc ! cudaringfilter ops="blur(sigma=2)" code="r = 1 - r;" ! autovideosink
+ * gst-launch-1.0 videotestsrc ! cudaringfilter ops="blur(sigma=2)" code="r = 1 - r;" !
+ * autovideosink
  * gst-launch-1.0 cudaringsrc channel=cam0 ! cudaringfilter fit=letterbox ! \
  *     'tensor/strided(ANY),type=float16,dims=<1,3,640,640>' ! cudaringsink channel=model
  * ```
@@ -30,11 +31,13 @@ enum {
   PROP_STATS
 };
 
-static GstStaticPadTemplate sink_template = GST_STATIC_PAD_TEMPLATE ("sink", GST_PAD_SINK, GST_PAD_ALWAYS, GST_STATIC_CAPS (CUDARING_FILTER_VIDEO_CAPS));
-static GstStaticPadTemplate src_template = GST_STATIC_PAD_TEMPLATE ("src", GST_PAD_SRC, GST_PAD_ALWAYS,
-    GST_STATIC_CAPS (CUDARING_FILTER_VIDEO_CAPS "; " CUDARING_TENSOR_CAPS));
+static GstStaticPadTemplate sink_template = GST_STATIC_PAD_TEMPLATE (
+    "sink", GST_PAD_SINK, GST_PAD_ALWAYS, GST_STATIC_CAPS (CUDARING_FILTER_VIDEO_CAPS));
+static GstStaticPadTemplate src_template = GST_STATIC_PAD_TEMPLATE ("src", GST_PAD_SRC,
+    GST_PAD_ALWAYS, GST_STATIC_CAPS (CUDARING_FILTER_VIDEO_CAPS "; " CUDARING_TENSOR_CAPS));
 
-G_DECLARE_FINAL_TYPE (GstCudaRingFilter, gst_cuda_ring_filter, GST, CUDA_RING_FILTER, GstBaseTransform)
+G_DECLARE_FINAL_TYPE (
+    GstCudaRingFilter, gst_cuda_ring_filter, GST, CUDA_RING_FILTER, GstBaseTransform)
 
 struct _GstCudaRingFilter {
   GstBaseTransform parent;
@@ -57,7 +60,8 @@ struct _GstCudaRingFilter {
 #define parent_class gst_cuda_ring_filter_parent_class
 G_DEFINE_TYPE_WITH_CODE (GstCudaRingFilter, gst_cuda_ring_filter, GST_TYPE_BASE_TRANSFORM,
     G_IMPLEMENT_INTERFACE (GST_TYPE_VIDEO_DIRECTION, NULL));
-GST_ELEMENT_REGISTER_DEFINE (cudaringfilter, "cudaringfilter", GST_RANK_NONE, gst_cuda_ring_filter_get_type ());
+GST_ELEMENT_REGISTER_DEFINE (
+    cudaringfilter, "cudaringfilter", GST_RANK_NONE, gst_cuda_ring_filter_get_type ());
 
 static void
 set_look (GstCudaRingFilter *self, CudaRingLook look)
@@ -91,7 +95,7 @@ adopt_settings (GstCudaRingFilter *self, gboolean start)
 
   if (change & CUDARING_CHANGED_LOOK) {
     if (cudaring_filter_settings_get_look (self->settings, &look, &fault) &&
- (!self->has_frames || cudaring_framing_check (&look.framing, self->size, &fault))) {
+        (!self->has_frames || cudaring_framing_check (&look.framing, self->size, &fault))) {
       self->follows_tags = look.framing.direction == GST_VIDEO_ORIENTATION_AUTO;
       set_look (self, look);
     } else if (!put_up_with (self, g_steal_pointer (&fault))) {
@@ -110,26 +114,32 @@ adopt_settings (GstCudaRingFilter *self, gboolean start)
 }
 
 static GstCaps *
-gst_cuda_ring_filter_transform_caps (GstBaseTransform *trans, GstPadDirection direction, GstCaps *caps, GstCaps *filter)
+gst_cuda_ring_filter_transform_caps (
+    GstBaseTransform *trans, GstPadDirection direction, GstCaps *caps, GstCaps *filter)
 {
   g_autoptr (GstCaps) loose = cudaring_filter_caps_transform (direction, caps);
-  g_autoptr (GstCaps) template = gst_pad_get_pad_template_caps (direction == GST_PAD_SINK ? trans->srcpad : trans->sinkpad);
+  g_autoptr (GstCaps) template =
+      gst_pad_get_pad_template_caps (direction == GST_PAD_SINK ? trans->srcpad : trans->sinkpad);
   g_autoptr (GstCaps) result = gst_caps_intersect_full (loose, template, GST_CAPS_INTERSECT_FIRST);
 
-  return filter ? gst_caps_intersect_full (filter, result, GST_CAPS_INTERSECT_FIRST) : g_steal_pointer (&result);
+  return filter ? gst_caps_intersect_full (filter, result, GST_CAPS_INTERSECT_FIRST)
+                : g_steal_pointer (&result);
 }
 
-/* Whether it names CUDA memory first. A filesink takes anything, and would write the padding too. */
+/* Whether it names CUDA memory first. A filesink takes anything, and would write the padding too.
+ */
 static gboolean
 downstream_prefers_cuda (GstCudaRingFilter *self)
 {
   g_autoptr (GstCaps) caps = gst_pad_peer_query_caps (GST_BASE_TRANSFORM_SRC_PAD (self), NULL);
 
-  return gst_caps_get_size (caps) > 0 && !gst_caps_features_is_any (gst_caps_get_features (caps, 0)) && cudaring_caps_are_cuda (caps);
+  return gst_caps_get_size (caps) > 0 &&
+      !gst_caps_features_is_any (gst_caps_get_features (caps, 0)) && cudaring_caps_are_cuda (caps);
 }
 
 static GstCaps *
-gst_cuda_ring_filter_fixate_caps (GstBaseTransform *trans, GstPadDirection direction, GstCaps *caps, GstCaps *othercaps)
+gst_cuda_ring_filter_fixate_caps (
+    GstBaseTransform *trans, GstPadDirection direction, GstCaps *caps, GstCaps *othercaps)
 {
   GstCudaRingFilter *self = GST_CUDA_RING_FILTER (trans);
   g_autoptr (GstCaps) choices = othercaps;
@@ -142,7 +152,8 @@ gst_cuda_ring_filter_fixate_caps (GstBaseTransform *trans, GstPadDirection direc
 
   /* A frame that is worked on is on the GPU by then, and had best stay there. */
   cudaring_gpu_is_preferred (&self->gpu, &use_gpu, NULL);
-  g_autoptr (GstCaps) result = cudaring_filter_caps_fixate (caps, choices, &self->look, use_gpu ? CUDARING_PREFER_SYSTEM : CUDARING_INSIST_ON_SYSTEM);
+  g_autoptr (GstCaps) result = cudaring_filter_caps_fixate (
+      caps, choices, &self->look, use_gpu ? CUDARING_PREFER_SYSTEM : CUDARING_INSIST_ON_SYSTEM);
   if (use_gpu && (self->has_code || result != caps) && downstream_prefers_cuda (self))
     return cudaring_filter_caps_fixate (caps, choices, &self->look, CUDARING_PREFER_CUDA);
   return g_steal_pointer (&result);
@@ -159,7 +170,8 @@ gst_cuda_ring_filter_set_caps (GstBaseTransform *trans, GstCaps *in, GstCaps *ou
     return FALSE;
   }
   self->uses_cuda_caps = cudaring_caps_are_cuda (in) || cudaring_caps_are_cuda (out);
-  gst_base_transform_set_passthrough (trans, !self->stays_busy && cudaring_converter_is_idle (self->converter, NULL));
+  gst_base_transform_set_passthrough (
+      trans, !self->stays_busy && cudaring_converter_is_idle (self->converter, NULL));
   return TRUE;
 }
 
@@ -190,7 +202,8 @@ gst_cuda_ring_filter_decide_allocation (GstBaseTransform *trans, GstQuery *query
 }
 
 static gboolean
-gst_cuda_ring_filter_propose_allocation (GstBaseTransform *trans, GstQuery *decided, GstQuery *query)
+gst_cuda_ring_filter_propose_allocation (
+    GstBaseTransform *trans, GstQuery *decided, GstQuery *query)
 {
   if (!decided)
     return GST_BASE_TRANSFORM_CLASS (parent_class)->propose_allocation (trans, decided, query);
@@ -199,7 +212,8 @@ gst_cuda_ring_filter_propose_allocation (GstBaseTransform *trans, GstQuery *deci
 }
 
 static GstFlowReturn
-gst_cuda_ring_filter_submit_input_buffer (GstBaseTransform *trans, gboolean is_discont, GstBuffer *buffer)
+gst_cuda_ring_filter_submit_input_buffer (
+    GstBaseTransform *trans, gboolean is_discont, GstBuffer *buffer)
 {
   GstCudaRingFilter *self = GST_CUDA_RING_FILTER (trans);
 
@@ -211,7 +225,8 @@ gst_cuda_ring_filter_submit_input_buffer (GstBaseTransform *trans, gboolean is_d
   /* The base class negotiates anew, and sets up or drops the pool, before it takes this frame. */
   gboolean is_idle = !self->stays_busy && cudaring_converter_is_idle (self->converter, buffer);
   self->stays_busy |= !is_idle && gst_buffer_get_video_crop_meta (buffer);
-  if (is_idle != gst_base_transform_is_passthrough (trans) && gst_pad_has_current_caps (trans->srcpad)) {
+  if (is_idle != gst_base_transform_is_passthrough (trans) &&
+      gst_pad_has_current_caps (trans->srcpad)) {
     gst_base_transform_set_passthrough (trans, is_idle);
     gst_base_transform_reconfigure_src (trans);
     gst_base_transform_reconfigure_sink (trans);
@@ -248,7 +263,8 @@ gst_cuda_ring_filter_transform (GstBaseTransform *trans, GstBuffer *in, GstBuffe
 {
   GstCudaRingFilter *self = GST_CUDA_RING_FILTER (trans);
   GstClockTime time = trans->segment.format == GST_FORMAT_TIME
-      ? gst_segment_to_stream_time (&trans->segment, GST_FORMAT_TIME, GST_BUFFER_PTS (in)) : GST_BUFFER_PTS (in);
+      ? gst_segment_to_stream_time (&trans->segment, GST_FORMAT_TIME, GST_BUFFER_PTS (in))
+      : GST_BUFFER_PTS (in);
   g_autoptr (GError) error = NULL;
 
   if (GST_CLOCK_TIME_IS_VALID (time))
@@ -266,7 +282,8 @@ note_caps (GstCudaRingFilter *self, GstEvent *event)
   GstCaps *caps;
 
   gst_event_parse_caps (event, &caps);
-  gst_structure_get (gst_caps_get_structure (caps, 0), "width", G_TYPE_INT, &self->size[0], "height", G_TYPE_INT, &self->size[1], NULL);
+  gst_structure_get (gst_caps_get_structure (caps, 0), "width", G_TYPE_INT, &self->size[0],
+      "height", G_TYPE_INT, &self->size[1], NULL);
   self->stays_busy = FALSE;
   return adopt_settings (self, FALSE);
 }
@@ -384,7 +401,8 @@ gst_cuda_ring_filter_get_property (GObject *object, guint id, GValue *value, GPa
 
 /* GObject calls this once, after all that one g_object_set() has set. */
 static void
-gst_cuda_ring_filter_dispatch_properties_changed (GObject *object, guint n_specs, GParamSpec **specs)
+gst_cuda_ring_filter_dispatch_properties_changed (
+    GObject *object, guint n_specs, GParamSpec **specs)
 {
   cudaring_filter_settings_commit (GST_CUDA_RING_FILTER (object)->settings);
   G_OBJECT_CLASS (parent_class)->dispatch_properties_changed (object, n_specs, specs);
@@ -424,7 +442,8 @@ gst_cuda_ring_filter_class_init (GstCudaRingFilterClass *klass)
   g_object_class_install_property (object_class, PROP_DEVICE_ID, cudaring_param_device_id ());
   g_object_class_install_property (object_class, PROP_STATS, cudaring_param_stats ());
 
-  gst_element_class_set_static_metadata (element_class, "CUDA ring filter", "Filter/Converter/Video/Scaler/Colorspace/Effect/Hardware",
+  gst_element_class_set_static_metadata (element_class, "CUDA ring filter",
+      "Filter/Converter/Video/Scaler/Colorspace/Effect/Hardware",
       "Converts, scales and runs code on frames in one kernel, and makes tensors", CUDARING_AUTHOR);
   gst_element_class_add_static_pad_template (element_class, &sink_template);
   gst_element_class_add_static_pad_template (element_class, &src_template);
@@ -438,7 +457,8 @@ gst_cuda_ring_filter_class_init (GstCudaRingFilterClass *klass)
   trans_class->decide_allocation = GST_DEBUG_FUNCPTR (gst_cuda_ring_filter_decide_allocation);
   trans_class->propose_allocation = GST_DEBUG_FUNCPTR (gst_cuda_ring_filter_propose_allocation);
   trans_class->submit_input_buffer = GST_DEBUG_FUNCPTR (gst_cuda_ring_filter_submit_input_buffer);
-  trans_class->prepare_output_buffer = GST_DEBUG_FUNCPTR (gst_cuda_ring_filter_prepare_output_buffer);
+  trans_class->prepare_output_buffer =
+      GST_DEBUG_FUNCPTR (gst_cuda_ring_filter_prepare_output_buffer);
   trans_class->copy_metadata = GST_DEBUG_FUNCPTR (gst_cuda_ring_filter_copy_metadata);
   trans_class->transform = GST_DEBUG_FUNCPTR (gst_cuda_ring_filter_transform);
   trans_class->sink_event = GST_DEBUG_FUNCPTR (gst_cuda_ring_filter_sink_event);

@@ -50,8 +50,8 @@ enum {
   PROP_STATS
 };
 
-static GstStaticPadTemplate sink_template =
-    GST_STATIC_PAD_TEMPLATE ("sink", GST_PAD_SINK, GST_PAD_ALWAYS, GST_STATIC_CAPS (CUDARING_CHANNEL_CAPS));
+static GstStaticPadTemplate sink_template = GST_STATIC_PAD_TEMPLATE (
+    "sink", GST_PAD_SINK, GST_PAD_ALWAYS, GST_STATIC_CAPS (CUDARING_CHANNEL_CAPS));
 
 G_DECLARE_FINAL_TYPE (GstCudaRingSink, gst_cuda_ring_sink, GST, CUDA_RING_SINK, GstBaseSink)
 
@@ -188,9 +188,9 @@ gst_cuda_ring_sink_get_caps (GstBaseSink *sink, GstCaps *filter)
   if (self->memory != CUDARING_MEMORY_HOST)
     return NULL;
 
-  g_autoptr (GstCaps) caps =
-      gst_caps_merge (gst_caps_from_string (CUDARING_SYSTEM_CAPS "; " CUDARING_TENSOR CUDARING_TENSOR_FIELDS),
-          gst_pad_get_pad_template_caps (GST_BASE_SINK_PAD (sink)));
+  g_autoptr (GstCaps) caps = gst_caps_merge (
+      gst_caps_from_string (CUDARING_SYSTEM_CAPS "; " CUDARING_TENSOR CUDARING_TENSOR_FIELDS),
+      gst_pad_get_pad_template_caps (GST_BASE_SINK_PAD (sink)));
   return filter ? gst_caps_intersect_full (caps, filter, GST_CAPS_INTERSECT_FIRST)
                 : g_steal_pointer (&caps);
 }

@@ -50,8 +50,8 @@ enum {
   PROP_STATS
 };
 
-static GstStaticPadTemplate src_template =
-    GST_STATIC_PAD_TEMPLATE ("src", GST_PAD_SRC, GST_PAD_ALWAYS, GST_STATIC_CAPS (CUDARING_CHANNEL_CAPS));
+static GstStaticPadTemplate src_template = GST_STATIC_PAD_TEMPLATE (
+    "src", GST_PAD_SRC, GST_PAD_ALWAYS, GST_STATIC_CAPS (CUDARING_CHANNEL_CAPS));
 
 G_DECLARE_FINAL_TYPE (GstCudaRingSrc, gst_cuda_ring_src, GST, CUDA_RING_SRC, GstPushSrc)
 
@@ -126,7 +126,8 @@ choose_caps (GstCudaRingSrc *self, const CudaRingFrame *frame, GError **error)
   GstPad *pad = GST_BASE_SRC_PAD (self);
 
   for (guint i = 0; i < 2; i++, on_gpu = !on_gpu) {
-    if (on_gpu && !cudaring_format_is_for_cuda (GST_VIDEO_INFO_FORMAT (&frame->layout)) && !cudaring_format_is_only_ours (GST_VIDEO_INFO_FORMAT (&frame->layout)))
+    if (on_gpu && !cudaring_format_is_for_cuda (GST_VIDEO_INFO_FORMAT (&frame->layout)) &&
+        !cudaring_format_is_only_ours (GST_VIDEO_INFO_FORMAT (&frame->layout)))
       continue;
 
     g_autoptr (GstCaps) caps = gst_caps_copy (frame->stream->caps);

@@ -5,7 +5,9 @@
 
 static const CudaRingKernelSource sources[] = {
   [CUDARING_STAMP_FILL] = { .name = "stamp_fill", .block = { 64, 4 }, .host_function = stamp_fill },
-  [CUDARING_STAMP_CHECK] = { .name = "stamp_check", .block = { 64, 4 }, .host_function = stamp_check },
+  [CUDARING_STAMP_CHECK] = { .name = "stamp_check",
+      .block = { 64, 4 },
+      .host_function = stamp_check },
 };
 
 void

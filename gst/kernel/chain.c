@@ -23,7 +23,7 @@ typedef struct {
   GString *params; /* their declarations */
   GPtrArray *known;
   gfloat samples, cell[2]; /* as last declared */
-  GStrv bound; /* its name, expression and numbers */
+  GStrv bound;             /* its name, expression and numbers */
 } Reader;
 
 static gboolean
@@ -50,8 +50,9 @@ keep_newlines (const GMatchInfo *match, GString *result, gpointer unused)
 static gchar *
 strip_comments (const gchar *text)
 {
-  g_autoptr (GRegex) regex = g_regex_new (
-      "//[^\\n]*+|/\\*(?:[^*]++|\\*(?!/))*+\\*/|\"(?:[^\"\\\\\\n]++|\\\\.)*+\"", G_REGEX_RAW, 0, NULL);
+  g_autoptr (GRegex) regex =
+      g_regex_new ("//[^\\n]*+|/\\*(?:[^*]++|\\*(?!/))*+\\*/|\"(?:[^\"\\\\\\n]++|\\\\.)*+\"",
+          G_REGEX_RAW, 0, NULL);
   gchar *bare = g_regex_replace_eval (regex, text, -1, 0, 0, keep_newlines, NULL, NULL);
 
   return bare ? bare : g_strdup (text);
@@ -74,10 +75,12 @@ static gboolean
 add_values (CudaRingChain *chain, const CudaRingSetting *setting, GError **error)
 {
   if (setting->text)
-    return cudaring_fail (error, CUDARING_ERROR_INVALID, "`%s` must be a number, not \"%s\".", setting->name, setting->text);
+    return cudaring_fail (error, CUDARING_ERROR_INVALID, "`%s` must be a number, not \"%s\".",
+        setting->name, setting->text);
   if (chain->n_values + setting->n_numbers > CUDARING_MAX_PARAMS)
     return cudaring_fail (error, CUDARING_ERROR_INVALID,
-        "The parameters come to over %d numbers. Split the work between two filters.", CUDARING_MAX_PARAMS);
+        "The parameters come to over %d numbers. Split the work between two filters.",
+        CUDARING_MAX_PARAMS);
   memcpy (chain->values + chain->n_values, setting->numbers, setting->n_numbers * sizeof (gfloat));
   chain->n_values += setting->n_numbers;
   return TRUE;
@@ -86,10 +89,12 @@ add_values (CudaRingChain *chain, const CudaRingSetting *setting, GError **error
 static gboolean
 claim_name (Reader *self, const gchar *name, GError **error)
 {
-  static const gchar *const taken[] = { "r", "g", "b", "a", "x", "y", "width", "height", "t", "frame", "previous", NULL };
+  static const gchar *const taken[] = { "r", "g", "b", "a", "x", "y", "width", "height", "t",
+    "frame", "previous", NULL };
 
   if (g_strv_contains (taken, name))
-    return cudaring_fail (error, CUDARING_ERROR_INVALID, "The code already has a `%s`. Give the parameter another name.", name);
+    return cudaring_fail (error, CUDARING_ERROR_INVALID,
+        "The code already has a `%s`. Give the parameter another name.", name);
   g_ptr_array_add (self->known, g_strdup (name));
   return TRUE;
 }
@@ -101,9 +106,11 @@ declare_numbers (Reader *self, const CudaRingSetting *setting, GError **error)
 
   if (!claim_name (self, setting->name, error) || !add_values (self->chain, setting, error))
     return FALSE;
-  g_string_append_printf (self->params, "const float %s%s = {", setting->name, setting->is_list ? "[]" : "");
+  g_string_append_printf (
+      self->params, "const float %s%s = {", setting->name, setting->is_list ? "[]" : "");
   for (guint i = first; i < self->chain->n_values; i++)
-    g_string_append_printf (self->params, "%s cudaring->frames.params.values[%u]", i > first ? "," : "", i);
+    g_string_append_printf (
+        self->params, "%s cudaring->frames.params.values[%u]", i > first ? "," : "", i);
   g_string_append (self->params, " }; ");
   return TRUE;
 }
@@ -117,40 +124,60 @@ declare_cube (Reader *self, const gchar *name, GError **error)
   if (!setting || !setting->text)
     return cudaring_fail (error, CUDARING_ERROR_INVALID, "`%s` must name a .cube file.", name);
   if (cubes->len == CUDARING_MAX_CUBES)
-    return cudaring_fail (error, CUDARING_ERROR_INVALID, "A filter takes up to %d look-up tables.", CUDARING_MAX_CUBES);
+    return cudaring_fail (error, CUDARING_ERROR_INVALID, "A filter takes up to %d look-up tables.",
+        CUDARING_MAX_CUBES);
 
-  CudaRingCubeFile *cube = cudaring_cube_load (setting->text, self->previous ? self->previous->cubes : NULL, error);
+  CudaRingCubeFile *cube =
+      cudaring_cube_load (setting->text, self->previous ? self->previous->cubes : NULL, error);
   if (!cube)
     return FALSE;
-  g_string_append_printf (self->params, "const CudaRingCube %s = cudaring->cubes[%u]; ", name, cubes->len);
+  g_string_append_printf (
+      self->params, "const CudaRingCube %s = cudaring->cubes[%u]; ", name, cubes->len);
   g_ptr_array_add (cubes, cube);
   return claim_name (self, name, error);
 }
 
-/* "#pragma param NAME DEFAULT [LOW HIGH]" from its default on */
 static gboolean
-declare_param (Reader *self, gchar *name, const gchar *rest, guint line, GError **error)
+get_limit (GArray *declaration, const gchar *name, gfloat *limit)
 {
-  const CudaRingSetting *setting = cudaring_settings_find (self->settings, name);
-  CudaRingSetting usual = { .name = name };
-  gfloat low = -G_MAXFLOAT, high = G_MAXFLOAT;
-  gboolean valid = cudaring_read_value (&rest, &usual) && !usual.text &&
-      (!cudaring_read_number (&rest, &low) || cudaring_read_number (&rest, &high));
+  const CudaRingSetting *setting = cudaring_settings_find (declaration, name);
 
-  g_free (usual.text);
-  if (!valid)
+  if (!setting || setting->n_numbers != 1 || setting == (CudaRingSetting *) declaration->data)
+    return FALSE;
+  *limit = setting->numbers[0];
+  return TRUE;
+}
+
+/* @rest follows "#pragma param". */
+static gboolean
+declare_param (Reader *self, const gchar *rest, guint line, GError **error)
+{
+  g_autoptr (GArray) declaration = cudaring_parse_settings (rest, NULL);
+  gfloat low = -G_MAXFLOAT, high = G_MAXFLOAT;
+
+  if (!declaration ||
+      declaration->len !=
+          1U + get_limit (declaration, "min", &low) + get_limit (declaration, "max", &high))
     return cudaring_fail (error, CUDARING_ERROR_INVALID,
-        "%s:%u: write #pragma param NAME DEFAULT, and LOW HIGH if there are limits.", self->file, line);
+        "%s:%u: write #pragma param NAME = DEFAULT, and then \", min = LOW, max = HIGH\" if there "
+        "are limits.",
+        self->file, line);
+
+  const CudaRingSetting *usual = (CudaRingSetting *) declaration->data;
+  const CudaRingSetting *setting = cudaring_settings_find (self->settings, usual->name);
   if (!setting)
-    setting = &usual;
-  else if (setting->is_list != usual.is_list || (usual.is_list && setting->n_numbers != usual.n_numbers))
-    return usual.is_list
-        ? cudaring_fail (error, CUDARING_ERROR_INVALID, "`%s` must be a [list] of %u numbers.", name, usual.n_numbers)
-        : cudaring_fail (error, CUDARING_ERROR_INVALID, "`%s` must be one number.", name);
+    setting = usual;
+  if (usual->is_list && setting->n_numbers != usual->n_numbers)
+    return cudaring_fail (error, CUDARING_ERROR_INVALID, "`%s` must be a [list] of %u numbers.",
+        usual->name, usual->n_numbers);
+  if (setting->is_list != usual->is_list)
+    return cudaring_fail (error, CUDARING_ERROR_INVALID, "`%s` must be %s.", usual->name,
+        usual->is_list ? "a [list]" : "one number");
 
   for (guint i = 0; i < setting->n_numbers; i++) {
     if (setting->numbers[i] < low || setting->numbers[i] > high)
-      return cudaring_fail (error, CUDARING_ERROR_INVALID, "`%s` must be from %g to %g, not %g.", name, low, high, setting->numbers[i]);
+      return cudaring_fail (error, CUDARING_ERROR_INVALID, "`%s` must be from %g to %g, not %g.",
+          usual->name, low, high, setting->numbers[i]);
   }
   return declare_numbers (self, setting, error);
 }
@@ -171,11 +198,12 @@ read_declarations (Reader *self, GStrv lines, GError **error)
 {
   for (guint i = 0; lines[i]; i++) {
     const gchar *rest = lines[i];
-    g_autofree gchar *word = read_pragma (&rest), *name = word ? cudaring_read_name (&rest) : NULL;
+    g_autofree gchar *word = read_pragma (&rest);
+    g_autofree gchar *cube = g_strcmp0 (word, "cube") == 0 ? cudaring_read_name (&rest) : NULL;
 
-    if (name && g_str_equal (word, "param") && !declare_param (self, name, rest, i + 1, error))
+    if (g_strcmp0 (word, "param") == 0 && !declare_param (self, rest, i + 1, error))
       return FALSE;
-    if (name && g_str_equal (word, "cube") && !declare_cube (self, name, error))
+    if (cube && !declare_cube (self, cube, error))
       return FALSE;
   }
   return TRUE;
@@ -194,8 +222,9 @@ check_settings (Reader *self, gboolean takes_any, GError **error)
 
     g_ptr_array_add (self->known, NULL);
     g_autofree gchar *known = g_strjoinv (", ", (gchar **) self->known->pdata);
-    return cudaring_fail (error, CUDARING_ERROR_INVALID, "There is no parameter `%s`. The parameters are: %s.",
-        setting->name, *known ? known : "none");
+    return cudaring_fail (error, CUDARING_ERROR_INVALID,
+        "There is no parameter `%s`. The parameters are: %s.", setting->name,
+        *known ? known : "none");
   }
   return TRUE;
 }
@@ -204,15 +233,18 @@ static gboolean
 add_stage (Reader *self, const gchar *code, GError **error)
 {
   if (self->chain->stages->len == CUDARING_MAX_STAGES)
-    return cudaring_fail (error, CUDARING_ERROR_INVALID, "A filter takes up to %d operations and passes.", CUDARING_MAX_STAGES);
+    return cudaring_fail (error, CUDARING_ERROR_INVALID,
+        "A filter takes up to %d operations and passes.", CUDARING_MAX_STAGES);
 
   CudaRingStage stage = { g_strdup (self->params->str), g_strdup (code),
-    mentions (code, "^(?!#line).*\\bsample(_or_black)?\\b") ? (guint) CLAMP (self->samples, 1, 1e6) : 0,
- { (gint) CLAMP (self->cell[0], 0, MAX_CELL), (gint) CLAMP (self->cell[1], 0, MAX_CELL) },
-    NULL, NULL, mentions (code, "^(?!#line).*\\bprevious\\b") };
+    mentions (code, "^(?!#line).*\\bsample(_or_black)?\\b") ? (guint) CLAMP (self->samples, 1, 1e6)
+                                                            : 0,
+    { (gint) CLAMP (self->cell[0], 0, MAX_CELL), (gint) CLAMP (self->cell[1], 0, MAX_CELL) }, NULL,
+    NULL, mentions (code, "^(?!#line).*\\bprevious\\b") };
   if (self->bound) {
     g_free (stage.params);
-    stage.params = g_strdup_printf ("%sconst int %s = cudaring->bound;", self->params->str, self->bound[1]);
+    stage.params =
+        g_strdup_printf ("%sconst int %s = cudaring->bound;", self->params->str, self->bound[1]);
     stage.bound = g_strdup (self->bound[2]);
     stage.bounds = g_strdup (self->bound[3]);
     stage.samples = MAX (stage.samples, 1);
@@ -226,12 +258,16 @@ static gboolean
 read_bound (Reader *self, const gchar *line, guint number, GError **error)
 {
   g_strfreev (self->bound);
-  self->bound = g_regex_split_simple ("^\\s*#pragma\\s+bound\\s+(\\w+)\\s*=(.+):((?:\\s*\\d{1,2}\\b){1,4})\\s*$", line, 0, 0);
+  self->bound = g_regex_split_simple (
+      "^\\s*#pragma\\s+bound\\s+(\\w+)\\s*=(.+):((?:\\s*\\d{1,2}\\b){1,4})\\s*$", line, 0, 0);
   return g_strv_length (self->bound) > 3 ||
-      cudaring_fail (error, CUDARING_ERROR_INVALID, "%s:%u: write #pragma bound NAME = EXPRESSION : and up to four numbers under 100.", self->file, number);
+      cudaring_fail (error, CUDARING_ERROR_INVALID,
+          "%s:%u: write #pragma bound NAME = EXPRESSION : and up to four numbers under 100.",
+          self->file, number);
 }
 
-/* "#pragma pass" starts a new stage. It may land in another kernel, so it gets the macros so far. */
+/* "#pragma pass" starts a new stage. It may land in another kernel, so it gets the macros so far.
+ */
 static gboolean
 read_stages (Reader *self, GStrv lines, GError **error)
 {
@@ -275,18 +311,21 @@ add_code (Reader reader, const gchar *text, gboolean built_in, GError **error)
   g_autoptr (GString) params = g_string_new (NULL);
 
   if (mentions (bare, "\\b__global__\\b"))
-    return cudaring_fail (error, CUDARING_ERROR_INVALID, "%s has a __global__ function. Set `kernel` to its name.", reader.file);
+    return cudaring_fail (error, CUDARING_ERROR_INVALID,
+        "%s has a __global__ function. Set `kernel` to its name.", reader.file);
   reader.known = known;
   reader.params = params;
   reader.samples = DEFAULT_SAMPLES;
   gboolean ok = read_declarations (&reader, lines, error) &&
-      check_settings (&reader, !built_in && known->len == 0, error) && read_stages (&reader, lines, error);
+      check_settings (&reader, !built_in && known->len == 0, error) &&
+      read_stages (&reader, lines, error);
   g_strfreev (reader.bound);
   return ok;
 }
 
 static gboolean
-add_operations (CudaRingChain *self, const CudaRingChain *previous, const gchar *ops, GError **error)
+add_operations (
+    CudaRingChain *self, const CudaRingChain *previous, const gchar *ops, GError **error)
 {
   g_autoptr (GArray) calls = cudaring_parse_calls (ops, error);
 
@@ -301,9 +340,13 @@ add_operations (CudaRingChain *self, const CudaRingChain *previous, const gchar 
       g_auto (GStrv) names = cudaring_text_list_operations ();
       g_autofree gchar *known = g_strjoinv (", ", names);
 
-      return cudaring_fail (error, CUDARING_ERROR_INVALID, "There is no operation `%s`. The operations are: %s.", call->name, known);
+      return cudaring_fail (error, CUDARING_ERROR_INVALID,
+          "There is no operation `%s`. The operations are: %s.", call->name, known);
     }
-    if (!add_code ((Reader){ .chain = self, .previous = previous, .file = file, .settings = call->settings }, text, TRUE, error)) {
+    if (!add_code (
+            (Reader){
+                .chain = self, .previous = previous, .file = file, .settings = call->settings },
+            text, TRUE, error)) {
       g_prefix_error (error, "In `%s`: ", call->name);
       return FALSE;
     }
@@ -320,9 +363,11 @@ add_kernel (CudaRingChain *self, const CudaRingRecipe *recipe, GArray *settings,
 
   self->kernel.name = cudaring_read_name (&rest);
   if (!self->kernel.name || *rest)
-    return cudaring_fail (error, CUDARING_ERROR_INVALID, "`kernel` must be a function's name, not \"%s\".", recipe->kernel);
+    return cudaring_fail (error, CUDARING_ERROR_INVALID,
+        "`kernel` must be a function's name, not \"%s\".", recipe->kernel);
   if (!code)
-    return cudaring_fail (error, CUDARING_ERROR_INVALID, "`kernel` needs a `location` to find %s in.", recipe->kernel);
+    return cudaring_fail (error, CUDARING_ERROR_INVALID,
+        "`kernel` needs a `location` to find %s in.", recipe->kernel);
 
   self->kernel.in_place = recipe->in_place;
   self->kernel.first_value = self->n_values;
@@ -333,7 +378,8 @@ add_kernel (CudaRingChain *self, const CudaRingRecipe *recipe, GArray *settings,
 
     if (!add_values (self, setting, error))
       return FALSE;
-    g_string_append_printf (text, setting->is_list ? " float %s[%u];" : " float %s;", setting->name, setting->n_numbers);
+    g_string_append_printf (text, setting->is_list ? " float %s[%u];" : " float %s;", setting->name,
+        setting->n_numbers);
   }
   if (code->binary) {
     self->kernel.code.binary = g_bytes_ref (code->binary);
@@ -342,7 +388,8 @@ add_kernel (CudaRingChain *self, const CudaRingRecipe *recipe, GArray *settings,
 
   /* The declaration gives the function C linkage. The user's own #include of the header, by
    * whatever path, is then not needed, and may not be found. */
-  g_autoptr (GRegex) header = g_regex_new ("^[ \\t]*#[ \\t]*include.*cudaring-kernel\\.h.*$", G_REGEX_MULTILINE | G_REGEX_RAW, 0, NULL);
+  g_autoptr (GRegex) header = g_regex_new (
+      "^[ \\t]*#[ \\t]*include.*cudaring-kernel\\.h.*$", G_REGEX_MULTILINE | G_REGEX_RAW, 0, NULL);
   g_autofree gchar *own = g_regex_replace_literal (header, code->text, -1, 0, "", 0, NULL);
   g_string_append_printf (text, "\n%s\nextern \"C\" __global__ void %s (CudaRingFrames);",
       cudaring_text_get_builtin ("cudaring-kernel.h"), self->kernel.name);
@@ -354,7 +401,8 @@ add_kernel (CudaRingChain *self, const CudaRingRecipe *recipe, GArray *settings,
 }
 
 static gboolean
-add_users_part (CudaRingChain *self, const CudaRingRecipe *recipe, const CudaRingChain *previous, GError **error)
+add_users_part (CudaRingChain *self, const CudaRingRecipe *recipe, const CudaRingChain *previous,
+    GError **error)
 {
   g_autoptr (GArray) settings = cudaring_parse_settings (recipe->params, error);
   const CudaRingCode *code = recipe->code;
@@ -366,10 +414,15 @@ add_users_part (CudaRingChain *self, const CudaRingRecipe *recipe, const CudaRin
   if (recipe->kernel)
     return add_kernel (self, recipe, settings, error);
   if (code && code->binary)
-    return cudaring_fail (error, CUDARING_ERROR_INVALID, "Set `kernel` to the name of a function in %s.", code->name);
+    return cudaring_fail (
+        error, CUDARING_ERROR_INVALID, "Set `kernel` to the name of a function in %s.", code->name);
   if (code && strlen (code->text) > CUDARING_MAX_CODE)
-    return cudaring_fail (error, CUDARING_ERROR_INVALID, "The code is over %d MiB.", CUDARING_MAX_CODE >> 20);
-  return !code || add_code ((Reader){ .chain = self, .previous = previous, .file = code->name, .settings = settings }, code->text, FALSE, error);
+    return cudaring_fail (
+        error, CUDARING_ERROR_INVALID, "The code is over %d MiB.", CUDARING_MAX_CODE >> 20);
+  return !code ||
+      add_code (
+          (Reader){ .chain = self, .previous = previous, .file = code->name, .settings = settings },
+          code->text, FALSE, error);
 }
 
 static void
@@ -391,7 +444,10 @@ cudaring_chain_new (const CudaRingRecipe *recipe, const CudaRingChain *previous,
   self->stages = g_array_new (FALSE, FALSE, sizeof (CudaRingStage));
   g_array_set_clear_func (self->stages, stage_clear);
   self->cubes = g_ptr_array_new_with_free_func ((GDestroyNotify) cudaring_cube_unref);
-  return add_operations (self, previous, recipe->ops, error) && add_users_part (self, recipe, previous, error) ? g_steal_pointer (&self) : NULL;
+  return add_operations (self, previous, recipe->ops, error) &&
+          add_users_part (self, recipe, previous, error)
+      ? g_steal_pointer (&self)
+      : NULL;
 }
 
 CudaRingChain *
@@ -440,8 +496,9 @@ is_whole (GBytes *binary)
     return FALSE;
   if (fat->magic == FATBIN_MAGIC)
     return fat->size <= size && fat->header_size <= size - fat->size;
-  return memcmp (elf->e_ident, ELFMAG, SELFMAG) == 0 && elf->e_shoff <= size && elf->e_phoff <= size &&
-      (gsize) elf->e_shnum * elf->e_shentsize <= size - elf->e_shoff && (gsize) elf->e_phnum * elf->e_phentsize <= size - elf->e_phoff;
+  return memcmp (elf->e_ident, ELFMAG, SELFMAG) == 0 && elf->e_shoff <= size &&
+      elf->e_phoff <= size && (gsize) elf->e_shnum * elf->e_shentsize <= size - elf->e_shoff &&
+      (gsize) elf->e_phnum * elf->e_phentsize <= size - elf->e_phoff;
 }
 
 gboolean
@@ -452,7 +509,8 @@ cudaring_code_load (CudaRingCode *self, const gchar *path, GError **error)
   if (g_str_has_suffix (path, ".cubin") || g_str_has_suffix (path, ".fatbin")) {
     self->binary = cudaring_file_read (path, MAX_BINARY, error);
     if (self->binary && !is_whole (self->binary))
-      return cudaring_fail (error, CUDARING_ERROR_INVALID, "%s is cut short, or is no cubin or fatbin.", path);
+      return cudaring_fail (
+          error, CUDARING_ERROR_INVALID, "%s is cut short, or is no cubin or fatbin.", path);
   } else if (g_str_has_suffix (path, ".ptx")) {
     gchar *text = cudaring_text_read (path, MAX_BINARY, error);
 

@@ -12,8 +12,8 @@
 typedef struct {
   gchar *params; /* declarations of its parameters, which hold no values */
   gchar *code;
-  guint samples; /* what its calls of sample() cost, in pixels read; 0 if there are none */
-  gint cell[2];  /* the pixels that one GPU thread had best do, or 0 */
+  guint samples;         /* what its calls of sample() cost, in pixels read; 0 if there are none */
+  gint cell[2];          /* the pixels that one GPU thread had best do, or 0 */
   gchar *bound, *bounds; /* the expression and the numbers of its "#pragma bound", or NULL */
   gboolean uses_previous;
 } CudaRingStage;
@@ -55,7 +55,8 @@ gboolean cudaring_code_load (CudaRingCode *code, const gchar *path, GError **err
 void cudaring_code_clear (CudaRingCode *code);
 
 /* Tables that @previous, which may be NULL, has loaded are not read again. */
-CudaRingChain *cudaring_chain_new (const CudaRingRecipe *recipe, const CudaRingChain *previous, GError **error);
+CudaRingChain *cudaring_chain_new (
+    const CudaRingRecipe *recipe, const CudaRingChain *previous, GError **error);
 CudaRingChain *cudaring_chain_ref (CudaRingChain *chain);
 void cudaring_chain_unref (CudaRingChain *chain);
 gboolean cudaring_chain_is_empty (const CudaRingChain *chain);

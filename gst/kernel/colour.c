@@ -67,7 +67,8 @@ get_curve (GstVideoTransferFunction transfer, CudaRingCurve *curve)
 static gboolean
 changes_primaries (const GstVideoColorimetry *in, const GstVideoColorimetry *out)
 {
-  return in->primaries && out->primaries && !gst_video_color_primaries_is_equivalent (in->primaries, out->primaries);
+  return in->primaries && out->primaries &&
+      !gst_video_color_primaries_is_equivalent (in->primaries, out->primaries);
 }
 
 gboolean
@@ -77,7 +78,8 @@ cudaring_colour_changes_gamut (const CudaRingFormat *in, const CudaRingFormat *o
 
   return changes_primaries (from, to) ||
       (from->transfer && to->transfer &&
-          !gst_video_transfer_function_is_equivalent (from->transfer, in->components[0].depth, to->transfer, out->components[0].depth));
+          !gst_video_transfer_function_is_equivalent (
+              from->transfer, in->components[0].depth, to->transfer, out->components[0].depth));
 }
 
 static Matrix
@@ -116,7 +118,8 @@ diagonal_of_white (Matrix a, const GstVideoColorPrimariesInfo *p)
   Matrix diagonal = { 0 };
 
   for (guint i = 0; i < 3; i++)
-    diagonal.m[i][i] = (a.m[i][0] * p->Wx + a.m[i][1] * p->Wy + a.m[i][2] * (1 - p->Wx - p->Wy)) / p->Wy;
+    diagonal.m[i][i] =
+        (a.m[i][0] * p->Wx + a.m[i][1] * p->Wy + a.m[i][2] * (1 - p->Wx - p->Wy)) / p->Wy;
   return diagonal;
 }
 
@@ -124,27 +127,36 @@ diagonal_of_white (Matrix a, const GstVideoColorPrimariesInfo *p)
 static Matrix
 to_cones (GstVideoColorPrimaries primaries)
 {
-  static const Matrix bradford = { { { 0.8951, 0.2664, -0.1614 }, { -0.7502, 1.7135, 0.0367 }, { 0.0389, -0.0685, 1.0296 } } };
+  static const Matrix bradford = { { { 0.8951, 0.2664, -0.1614 }, { -0.7502, 1.7135, 0.0367 },
+      { 0.0389, -0.0685, 1.0296 } } };
   const GstVideoColorPrimariesInfo *p = gst_video_color_primaries_get_info (primaries);
-  Matrix xyz = { { { p->Rx, p->Gx, p->Bx }, { p->Ry, p->Gy, p->By }, { 1 - p->Rx - p->Ry, 1 - p->Gx - p->Gy, 1 - p->Bx - p->By } } };
+  Matrix xyz = { { { p->Rx, p->Gx, p->Bx }, { p->Ry, p->Gy, p->By },
+      { 1 - p->Rx - p->Ry, 1 - p->Gx - p->Gy, 1 - p->Bx - p->By } } };
 
   xyz = multiply (xyz, diagonal_of_white (invert (xyz), p));
   return multiply (invert (diagonal_of_white (bradford, p)), multiply (bradford, xyz));
 }
 
 gboolean
-cudaring_colour_get_gamut (const CudaRingFormat *in, const CudaRingFormat *out, CudaRingGamut *gamut, GError **error)
+cudaring_colour_get_gamut (
+    const CudaRingFormat *in, const CudaRingFormat *out, CudaRingGamut *gamut, GError **error)
 {
   const GstVideoColorimetry *from = &in->colorimetry, *to = &out->colorimetry;
-  GstVideoTransferFunction known = from->transfer ? from->transfer : to->transfer ? to->transfer : GST_VIDEO_TRANSFER_BT709;
+  GstVideoTransferFunction known = from->transfer ? from->transfer
+      : to->transfer                              ? to->transfer
+                                                  : GST_VIDEO_TRANSFER_BT709;
   Matrix matrix = { { { 1, 0, 0 }, { 0, 1, 0 }, { 0, 0, 1 } } };
 
-  if (!get_curve (known, &gamut->in) || !get_curve (to->transfer ? to->transfer : known, &gamut->out)) {
-    g_autofree gchar *one = gst_video_colorimetry_to_string (from), *other = gst_video_colorimetry_to_string (to);
+  if (!get_curve (known, &gamut->in) ||
+      !get_curve (to->transfer ? to->transfer : known, &gamut->out)) {
+    g_autofree gchar *one = gst_video_colorimetry_to_string (from),
+                     *other = gst_video_colorimetry_to_string (to);
 
     return cudaring_fail (error, CUDARING_ERROR_INVALID,
-        "Colorimetry %s cannot be converted to %s: HDR and logarithmic video need tone mapping. Leave "
-        "colorimetry out of the output caps to keep the input's.", one, other);
+        "Colorimetry %s cannot be converted to %s: HDR and logarithmic video need tone mapping. "
+        "Leave "
+        "colorimetry out of the output caps to keep the input's.",
+        one, other);
   }
   if (changes_primaries (from, to))
     matrix = multiply (invert (to_cones (to->primaries)), to_cones (from->primaries));

@@ -11,12 +11,18 @@
 #define MAX_SIZE 129
 #define MAX_FILE (128 << 20)
 
-gsize
-cudaring_cube_get_size (const CudaRingCubeFile *self)
+static gsize
+count_entries (const CudaRingCubeFile *self)
 {
   gsize side = self->table.size;
 
-  return side * side * side * 4 * sizeof (gfloat);
+  return side * side * side;
+}
+
+gsize
+cudaring_cube_get_size (const CudaRingCubeFile *self)
+{
+  return count_entries (self) * 4 * sizeof (gfloat);
 }
 
 /* Whether the rest of @line is @n numbers */
@@ -66,8 +72,8 @@ read_line (CudaRingCubeFile *self, const gchar *line, gsize *filled)
     return NULL;
   }
   if (starts (&line, "LUT_3D_SIZE")) {
-    if (table->data || !read_numbers (line, numbers, 1) || numbers[0] < 2 || numbers[0] > MAX_SIZE ||
-        numbers[0] != (gfloat) (gint) numbers[0])
+    if (table->data || !read_numbers (line, numbers, 1) || numbers[0] < 2 ||
+        numbers[0] > MAX_SIZE || numbers[0] != (gfloat) (gint) numbers[0])
       return "LUT_3D_SIZE comes once, with a whole number from 2 to " G_STRINGIFY (MAX_SIZE);
     table->size = (gint) numbers[0];
     table->data = g_malloc0 (cudaring_cube_get_size (self));
@@ -76,11 +82,12 @@ read_line (CudaRingCubeFile *self, const gchar *line, gsize *filled)
 
   if (g_ascii_isalpha (*line))
     return "this is no keyword of the .cube format";
-  if (*filled == cudaring_cube_get_size (self))
-    return table->data ? "there are more entries than LUT_3D_SIZE allows" : "LUT_3D_SIZE must come first";
-  if (!read_numbers (line, (gfloat *) table->data + *filled / sizeof (gfloat), 3))
+  if (*filled == count_entries (self))
+    return table->data ? "there are more entries than LUT_3D_SIZE allows"
+                       : "LUT_3D_SIZE must come first";
+  if (!read_numbers (line, (gfloat *) table->data + 4 * *filled, 3))
     return "an entry is three numbers, with decimal points and spaces between them";
-  *filled += 4 * sizeof (gfloat);
+  (*filled)++;
   return NULL;
 }
 
@@ -95,13 +102,14 @@ parse (CudaRingCubeFile *self, const gchar *path, gchar *text, GError **error)
     if (fault)
       return cudaring_fail (error, CUDARING_ERROR_INVALID, "%s:%u: %s.", path, number, fault);
   }
-  if (filled == 0 || filled < cudaring_cube_get_size (self))
+  if (filled == 0 || filled < count_entries (self))
     return cudaring_fail (error, CUDARING_ERROR_INVALID,
-        "%s ends after %zu entries, which is too few for a LUT_3D_SIZE of %d.", path,
-        filled / (4 * sizeof (gfloat)), self->table.size);
+        "%s ends after %zu entries, which is too few for a LUT_3D_SIZE of %d.", path, filled,
+        self->table.size);
   for (guint c = 0; c < 3; c++) {
     if (self->table.low[c] >= self->table.high[c])
-      return cudaring_fail (error, CUDARING_ERROR_INVALID, "%s: DOMAIN_MIN must be below DOMAIN_MAX.", path);
+      return cudaring_fail (
+          error, CUDARING_ERROR_INVALID, "%s: DOMAIN_MIN must be below DOMAIN_MAX.", path);
   }
   return TRUE;
 }

@@ -50,6 +50,8 @@ cudaring_font_get_column (gchar character, guint column)
   guint8 dots = 0;
 
   for (guint row = 0; row < GLYPH_HEIGHT; row++)
-    dots |= (strips[index / GLYPHS_A_STRIP][row][index % GLYPHS_A_STRIP * (CUDARING_GLYPH_WIDTH + 1) + column] == '#') << row;
+    dots |= (strips[index / GLYPHS_A_STRIP][row]
+                   [index % GLYPHS_A_STRIP * (CUDARING_GLYPH_WIDTH + 1) + column] == '#')
+        << row;
   return dots;
 }

@@ -17,9 +17,11 @@ complete (CudaRingFormat *self, const GstVideoFormatInfo *info)
       components[c].bit = 10 * (info->format == GST_VIDEO_FORMAT_BGR10A2_LE && c < 3 ? 2 - c : c);
   } else if (info->bits > 8 && info->poffset[2] == 1) {
     components[2].bit += 8; /* P010 and its kin give this offset in samples */
-  } else if (GST_VIDEO_FORMAT_INFO_IS_RGB (info) && info->n_components == 3 && info->pixel_stride[0] == 4) {
+  } else if (GST_VIDEO_FORMAT_INFO_IS_RGB (info) && info->n_components == 3 &&
+      info->pixel_stride[0] == 4) {
     self->opaque = TRUE;
-    components[CUDARING_ALPHA] = (CudaRingComponent){ 0, 4, components[1].bit == 8 ? 24 : 0, 8, 255, 0 };
+    components[CUDARING_ALPHA] =
+        (CudaRingComponent){ 0, 4, components[1].bit == 8 ? 24 : 0, 8, 255, 0 };
   }
 }
 
@@ -33,14 +35,16 @@ cudaring_format_from_video (CudaRingFormat *self, const GstVideoInfo *video)
     .size = { video->width, video->height },
     .pixel_aspect = video->par_n > 0 ? (gdouble) video->par_n / video->par_d : 1,
     .family = GST_VIDEO_FORMAT_INFO_IS_YUV (info) ? CUDARING_FAMILY_YUV
-        : GST_VIDEO_FORMAT_INFO_IS_GRAY (info) ? CUDARING_FAMILY_GRAY : CUDARING_FAMILY_RGB,
+        : GST_VIDEO_FORMAT_INFO_IS_GRAY (info)    ? CUDARING_FAMILY_GRAY
+                                                  : CUDARING_FAMILY_RGB,
     .sub = { info->w_sub[1], info->h_sub[1] },
     .cosited = { info->w_sub[1] && video->chroma_site & GST_VIDEO_CHROMA_SITE_H_COSITED,
         info->h_sub[1] && video->chroma_site & GST_VIDEO_CHROMA_SITE_V_COSITED },
     .colorimetry = video->colorimetry,
   };
   if (self->colorimetry.range == GST_VIDEO_COLOR_RANGE_UNKNOWN)
-    self->colorimetry.range = self->family == CUDARING_FAMILY_YUV ? GST_VIDEO_COLOR_RANGE_16_235 : GST_VIDEO_COLOR_RANGE_0_255;
+    self->colorimetry.range = self->family == CUDARING_FAMILY_YUV ? GST_VIDEO_COLOR_RANGE_16_235
+                                                                  : GST_VIDEO_COLOR_RANGE_0_255;
 
   gst_video_color_range_offsets (self->colorimetry.range, info, offsets, scales);
   for (guint c = 0; c < info->n_components; c++)
@@ -64,8 +68,9 @@ cudaring_format_from_tensor (CudaRingFormat *self, const GstStructure *structure
 
     return cudaring_fail (error, CUDARING_ERROR_INVALID,
         "With layout=%s, a tensor is row-major and under 2 GiB, with dims=%s and 3 channels or 1. "
-        "Change `layout` or the caps: %s", last ? "nhwc" : "nchw",
-        last ? "<1,height,width,channels>" : "<1,channels,height,width>", text);
+        "Change `layout` or the caps: %s",
+        last ? "nhwc" : "nchw", last ? "<1,height,width,channels>" : "<1,channels,height,width>",
+        text);
   }
 
   *self = (CudaRingFormat){
@@ -80,9 +85,11 @@ cudaring_format_from_tensor (CudaRingFormat *self, const GstStructure *structure
     gdouble mean = style->mean[i], std = style->std[i];
 
     if (tensor.type == CUDARING_TYPE_INTEGER && (mean != 0 || std != 1))
-      return cudaring_fail (error, CUDARING_ERROR_INVALID, "`mean` and `std` need a tensor of floats, not uint8.");
-    self->components[style->bgr ? n - 1 - i : i] = (CudaRingComponent){ last ? 0 : i, last ? n * size : size,
-      last ? 8 * i * size : 0, 8 * size, tensor.type == CUDARING_TYPE_INTEGER ? 255 : 1 / std, (0 - mean) / std };
+      return cudaring_fail (
+          error, CUDARING_ERROR_INVALID, "`mean` and `std` need a tensor of floats, not uint8.");
+    self->components[style->bgr ? n - 1 - i : i] =
+        (CudaRingComponent){ last ? 0 : i, last ? n * size : size, last ? 8 * i * size : 0,
+          8 * size, tensor.type == CUDARING_TYPE_INTEGER ? 255 : 1 / std, (0 - mean) / std };
   }
   return TRUE;
 }
@@ -102,7 +109,8 @@ cudaring_format_equal (const CudaRingFormat *a, const CudaRingFormat *b)
       return FALSE;
   }
   return a->family == b->family && a->opaque == b->opaque && a->is_tensor == b->is_tensor &&
-      (a->family == CUDARING_FAMILY_RGB || cudaring_colour_skips_matrix (a, b)) && !cudaring_colour_changes_gamut (a, b);
+      (a->family == CUDARING_FAMILY_RGB || cudaring_colour_skips_matrix (a, b)) &&
+      !cudaring_colour_changes_gamut (a, b);
 }
 
 CudaRingUnit
@@ -115,7 +123,8 @@ cudaring_format_get_unit (const CudaRingFormat *self, guint plane)
     gboolean is_chroma = c == 1 || c == 2;
 
     if (component->depth && component->plane == plane && component->step > unit.bytes)
-      unit = (CudaRingUnit){ component->step, { is_chroma ? self->sub[0] : 0, is_chroma ? self->sub[1] : 0 } };
+      unit = (CudaRingUnit){ component->step,
+        { is_chroma ? self->sub[0] : 0, is_chroma ? self->sub[1] : 0 } };
   }
   return unit;
 }

@@ -52,7 +52,8 @@ define_table (GString *text, const gchar *prefix, const gchar *name, const gdoub
   } while (0)
 
 static void
-define_end (GString *text, const gchar *prefix, const CudaRingEnd *end, gboolean is_read, gboolean raw_yuv)
+define_end (
+    GString *text, const gchar *prefix, const CudaRingEnd *end, gboolean is_read, gboolean raw_yuv)
 {
   const CudaRingFormat *format = &end->format;
   const CudaRingComponent *c = format->components;
@@ -116,8 +117,11 @@ define_pass (GString *text, const CudaRingPass *pass, gboolean on_gpu)
     const gchar *name;
     gint value;
   } constants[] = {
-    { "IN_CLAMPS", !pass->raw_yuv && in->family != CUDARING_FAMILY_YUV && in->colorimetry.range == GST_VIDEO_COLOR_RANGE_16_235 },
+    { "IN_CLAMPS",
+        !pass->raw_yuv && in->family != CUDARING_FAMILY_YUV &&
+            in->colorimetry.range == GST_VIDEO_COLOR_RANGE_16_235 },
     { "IN_RAGGED", !on_gpu || in->size[0] % shape->read[0] != 0 },
+    { "IN_NARROW", in->size[0] < 5 },
     { "OUT_RAGGED", !on_gpu || out->size[0] % shape->cell[0] != 0 },
     { "OUT_RAGGED_Y", !on_gpu || out->size[1] % shape->cell[1] != 0 },
     { "OUT_ODD", (out->size[0] & (gint) out->sub[0]) || (out->size[1] & (gint) out->sub[1]) },
@@ -127,11 +131,15 @@ define_pass (GString *text, const CudaRingPass *pass, gboolean on_gpu)
     { "RAW_YUV", pass->raw_yuv },
     { "KEEP_X", pass->keeps[0] },
     { "KEEP_Y", pass->keeps[1] },
-    { "OPERATES", pass->n_stages > 0 || pass->has_gamut || (!pass->raw_yuv && out->family != CUDARING_FAMILY_RGB) },
+    { "OPERATES",
+        pass->n_stages > 0 || pass->has_gamut ||
+            (!pass->raw_yuv && out->family != CUDARING_FAMILY_RGB) },
     { "TAPS_U", shape->taps[0] },
-{ "TAPS_V", shape->taps[1] },
-{ "BATCH", shape->batch },
-{ "READ_ODD", shape->reads_odd },
+    { "TAPS_V", shape->taps[1] },
+    { "BATCH", shape->batch },
+    { "KEPT_STEPS", shape->kept_steps },
+
+    { "READ_ODD", shape->reads_odd },
     { "TURNS", pass->turns },
     { "PADS", has_padding (&pass->axes[0]) || has_padding (&pass->axes[1]) },
     { "CHUNKED", shape->chunked },
@@ -140,7 +148,7 @@ define_pass (GString *text, const CudaRingPass *pass, gboolean on_gpu)
     { "READ_W", shape->read[0] },
     { "READ_H", shape->read[1] },
     { "GROUPS", shape->groups },
-{ "MIN_BLOCKS", g_getenv ("T_MB") ? atoi (g_getenv ("T_MB")) : shape->groups ? 4 : 1 },
+    { "MIN_BLOCKS", MAX (shape->min_blocks, 1) },
     { "SPAN", shape->span },
     { "MAX_TILE_U", shape->max_tile_u },
     { "THREADS", (gint) (shape->block[0] * shape->block[1]) },
@@ -193,7 +201,9 @@ cudaring_generate (const CudaRingPass *pass, const CudaRingChain *chain, gboolea
     "engine/pixels.h", "engine/colour.h", "engine/load.h", "engine/store.h", "engine/operate.h" };
   GString *text = g_string_sized_new (48 << 10);
 
-  const CudaRingStage *sampler = pass->samples ? &g_array_index (chain->stages, CudaRingStage, pass->first_stage + pass->n_before_sampler) : NULL;
+  const CudaRingStage *sampler = pass->samples
+      ? &g_array_index (chain->stages, CudaRingStage, pass->first_stage + pass->n_before_sampler)
+      : NULL;
 
   define_pass (text, pass, on_gpu);
   if (sampler && sampler->bound)
@@ -202,17 +212,24 @@ cudaring_generate (const CudaRingPass *pass, const CudaRingChain *chain, gboolea
     append_file (text, files[i]);
   if (pass->resamples)
     append_file (text, "engine/resample.h");
-  append_file (text, !pass->resamples ? "engine/direct.h" : pass->shape.groups ? "engine/tiles.h" : "engine/gather.h");
+  append_file (text,
+      !pass->resamples         ? "engine/direct.h"
+          : pass->shape.groups ? "engine/tiles.h"
+                               : "engine/gather.h");
 
   /* Users' code comes last, where its macros and its mistakes cannot reach the engine. */
   for (guint i = 0; i < pass->n_stages; i++)
     g_string_append_printf (text, "STAGE (stage_%u);\n", i);
   if (sampler && sampler->bound)
-    g_string_append_printf (text, "#line 1 \"#pragma bound\"\nINLINE int get_bound (const CudaRingArgs *cudaring) { %s return (int) ceilf (%s); }\n", sampler->params, sampler->bound);
+    g_string_append_printf (text,
+        "#line 1 \"#pragma bound\"\nINLINE int get_bound (const CudaRingArgs *cudaring) { %s "
+        "return (int) ceilf (%s); }\n",
+        sampler->params, sampler->bound);
   append_caller (text, "operate", pass->n_stages);
   append_caller (text, "operate_first", pass->samples ? pass->n_before_sampler : 0);
   for (guint i = 0; i < pass->n_stages; i++) {
-    const CudaRingStage *stage = &g_array_index (chain->stages, CudaRingStage, pass->first_stage + i);
+    const CudaRingStage *stage =
+        &g_array_index (chain->stages, CudaRingStage, pass->first_stage + i);
 
     g_string_append_printf (text,
         "#line 1 \"params\"\n"

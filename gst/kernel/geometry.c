@@ -23,7 +23,8 @@ cudaring_framing_check (const CudaRingFraming *framing, const gint size[2], GErr
   return TRUE;
 }
 
-/* Shrinks @box around its centre, along one axis, so that its width over its height grows by @factor. */
+/* Shrinks @box around its centre, along one axis, so that its width over its height grows by
+ * @factor. */
 static void
 reshape (CudaRingBox *box, gdouble factor)
 {
@@ -35,8 +36,8 @@ reshape (CudaRingBox *box, gdouble factor)
 }
 
 gboolean
-cudaring_geometry_init (CudaRingGeometry *self, const CudaRingFraming *framing, const CudaRingFormat *in,
-    const CudaRingBox *visible, const CudaRingFormat *out, GError **error)
+cudaring_geometry_init (CudaRingGeometry *self, const CudaRingFraming *framing,
+    const CudaRingFormat *in, const CudaRingBox *visible, const CudaRingFormat *out, GError **error)
 {
   GstVideoOrientationMethod way = framing->direction;
   gboolean flips_both = way == GST_VIDEO_ORIENTATION_180 || way == GST_VIDEO_ORIENTATION_UR_LL;
@@ -51,7 +52,8 @@ cudaring_geometry_init (CudaRingGeometry *self, const CudaRingFraming *framing, 
     return FALSE;
   for (guint i = 0; i < 2; i++) {
     if (MAX (visible->size[i], out->size[i]) > CUDARING_MAX_SIDE)
-      return cudaring_fail (error, CUDARING_ERROR_INVALID, "A frame may have up to %d pixels a side.", CUDARING_MAX_SIDE);
+      return cudaring_fail (error, CUDARING_ERROR_INVALID,
+          "A frame may have up to %d pixels a side.", CUDARING_MAX_SIDE);
     self->source.start[i] = visible->start[i] + framing->crop_start[i];
     self->source.size[i] = visible->size[i] - framing->crop_start[i] - framing->crop_end[i];
   }
@@ -69,7 +71,8 @@ gboolean
 cudaring_geometry_only_crops (const CudaRingGeometry *self, const CudaRingFormat *out)
 {
   for (guint i = 0; i < 2; i++) {
-    if (self->flips[i] || self->source.size[i] != out->size[i] || self->picture.size[i] != out->size[i])
+    if (self->flips[i] || self->source.size[i] != out->size[i] ||
+        self->picture.size[i] != out->size[i])
       return FALSE;
   }
   return !self->turns;
@@ -81,11 +84,13 @@ cudaring_geometry_to_source (const CudaRingGeometry *self, guint axis, gdouble p
   guint other = axis ^ self->turns;
   gdouble along = place - self->picture.start[other], size = self->picture.size[other];
 
-  return self->source.start[axis] + (self->flips[axis] ? size - along : along) * self->source.size[axis] / size;
+  return self->source.start[axis] +
+      (self->flips[axis] ? size - along : along) * self->source.size[axis] / size;
 }
 
 gboolean
-cudaring_geometry_map_box (const CudaRingGeometry *self, const CudaRingBox *box, CudaRingBox *mapped)
+cudaring_geometry_map_box (
+    const CudaRingGeometry *self, const CudaRingBox *box, CudaRingBox *mapped)
 {
   for (guint axis = 0; axis < 2; axis++) {
     guint other = axis ^ self->turns;
@@ -97,7 +102,8 @@ cudaring_geometry_map_box (const CudaRingGeometry *self, const CudaRingBox *box,
       return FALSE;
     low = low * to / from;
     high = (high * to + from - 1) / from;
-    mapped->start[other] = self->picture.start[other] + (gint) (self->flips[axis] ? to - high : low);
+    mapped->start[other] =
+        self->picture.start[other] + (gint) (self->flips[axis] ? to - high : low);
     mapped->size[other] = (gint) (high - low);
   }
   return TRUE;

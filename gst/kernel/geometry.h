@@ -31,15 +31,19 @@ typedef struct {
 gboolean cudaring_direction_turns (GstVideoOrientationMethod direction);
 
 /* Fails if cropping leaves nothing of a frame of @size. */
-gboolean cudaring_framing_check (const CudaRingFraming *framing, const gint size[2], GError **error);
+gboolean cudaring_framing_check (
+    const CudaRingFraming *framing, const gint size[2], GError **error);
 
 /* @visible is the part of @in that counts as the frame. */
 gboolean cudaring_geometry_init (CudaRingGeometry *geometry, const CudaRingFraming *framing,
-    const CudaRingFormat *in, const CudaRingBox *visible, const CudaRingFormat *out, GError **error);
+    const CudaRingFormat *in, const CudaRingBox *visible, const CudaRingFormat *out,
+    GError **error);
 /* Whether the source's rectangle is the whole of @out, pixel for pixel */
 gboolean cudaring_geometry_only_crops (const CudaRingGeometry *geometry, const CudaRingFormat *out);
 
-/* Along the source's @axis: from a place on the target to one on the source. Pixel i spans i to i + 1. */
+/* Along the source's @axis: from a place on the target to one on the source. Pixel i spans i to i
+ * + 1. */
 gdouble cudaring_geometry_to_source (const CudaRingGeometry *geometry, guint axis, gdouble place);
 /* The target's pixels that show some of @box. FALSE if there are none. */
-gboolean cudaring_geometry_map_box (const CudaRingGeometry *geometry, const CudaRingBox *box, CudaRingBox *mapped);
+gboolean cudaring_geometry_map_box (
+    const CudaRingGeometry *geometry, const CudaRingBox *box, CudaRingBox *mapped);

@@ -4,7 +4,7 @@
 /* In instructions a pixel, as measured on an H100. Writing and reading a spare takes as long as
  * PASS_COST of them. */
 #define PASS_COST 130
-#define CHROMA_COST 35
+#define CHROMA_COST 70
 #define STAGE_COST 12
 #define GAMUT_COST 60
 
@@ -61,7 +61,8 @@ cudaring_image_get_alignment (const CudaRingImage *image, guint alignment[4])
 }
 
 static CudaRingEnd
-make_end (const CudaRingJob *job, const CudaRingFormat *format, CudaRingPlace place, const CudaRingImage *image)
+make_end (const CudaRingJob *job, const CudaRingFormat *format, CudaRingPlace place,
+    const CudaRingImage *image)
 {
   CudaRingEnd end = { .format = *format, .place = place };
   CudaRingImage spare = { .width = 0 };
@@ -73,15 +74,19 @@ make_end (const CudaRingJob *job, const CudaRingFormat *format, CudaRingPlace pl
   if (!image)
     cudaring_format_lay_out (format, NULL, &spare);
   /* The host does not mind, and so needs fewer kernels. */
-  cudaring_image_get_alignment (!job->on_gpu ? &(CudaRingImage){ .width = 0 } : image ? image : &spare, end.alignment);
+  cudaring_image_get_alignment (!job->on_gpu ? &(CudaRingImage){ .width = 0 }
+          : image                            ? image
+                                             : &spare,
+      end.alignment);
   return end;
 }
 
 /* What lies between two passes: RGBA at 16 bits */
 static CudaRingEnd
-make_spare (const CudaRingJob *job, const gint size[2], guint n_passes)
+make_spare (const CudaRingJob *job, guint n_passes)
 {
-  CudaRingFormat format = { .size = { size[0], size[1] }, .colorimetry.range = GST_VIDEO_COLOR_RANGE_0_255 };
+  CudaRingFormat format = { .size = { job->out.size[0], job->out.size[1] },
+    .colorimetry.range = GST_VIDEO_COLOR_RANGE_0_255 };
 
   for (guint c = 0; c < 4; c++)
     format.components[c] = (CudaRingComponent){ 0, 8, 16 * c, 16, G_MAXUINT16, 0 };
@@ -130,7 +135,8 @@ set_axes (CudaRingPass *pass, const CudaRingJob *job, gboolean for_chroma)
     gdouble centres[2];
 
     for (guint n = 0; n < 2; n++) {
-      gdouble place = cudaring_geometry_to_source (geometry, i, (n << out_sub) + site_of (&job->out, other, out_sub));
+      gdouble place = cudaring_geometry_to_source (
+          geometry, i, (n << out_sub) + site_of (&job->out, other, out_sub));
 
       centres[n] = (place - origin - site_of (&job->in, i, in_sub)) / (1 << in_sub) + 0.5;
     }
@@ -216,11 +222,13 @@ plan_planes (GArray *passes, const CudaRingJob *job, CudaRingPass luma)
 static gboolean
 can_fuse (const CudaRingPass *pass, const CudaRingStage *stage)
 {
-  guint cost = CHROMA_COST * pass->in.format.sub[0] + STAGE_COST * pass->n_stages + GAMUT_COST * pass->has_gamut;
+  guint cost = CHROMA_COST * pass->in.format.sub[0] + STAGE_COST * pass->n_stages +
+      GAMUT_COST * pass->has_gamut;
 
   if (pass->uses_previous && (stage->uses_previous || stage->samples))
     return FALSE;
-  return !stage->samples || (!pass->resamples && !pass->samples && (stage->samples - 1) * cost <= PASS_COST);
+  return !stage->samples ||
+      (!pass->resamples && !pass->samples && (stage->samples - 1) * cost <= PASS_COST);
 }
 
 static void
@@ -228,18 +236,13 @@ plan_stages (GArray *passes, const CudaRingJob *job, const CudaRingChain *chain,
 {
   if (moves_pixels (job))
     set_axes (&pass, job, FALSE);
-  if (pass.resamples && cudaring_pass_wants_converted_source (&pass, job->on_gpu)) {
-    CudaRingPass first = { .in = pass.in, .out = make_spare (job, pass.in.format.size, 0) };
-
-    add_pass (passes, job, first);
-    pass.in = first.out;
-    pass.in.format.opaque = !job->in.components[CUDARING_ALPHA].depth;
-  }
   for (guint i = 0; i < chain->stages->len; i++) {
     const CudaRingStage *stage = &g_array_index (chain->stages, CudaRingStage, i);
 
     if (!can_fuse (&pass, stage)) {
-      CudaRingPass next = { .in = make_spare (job, job->out.size, passes->len), .out = pass.out, .first_stage = i };
+      CudaRingPass next = {
+        .in = make_spare (job, passes->len), .out = pass.out, .first_stage = i
+      };
 
       pass.out = next.in;
       add_pass (passes, job, pass);
@@ -248,7 +251,7 @@ plan_stages (GArray *passes, const CudaRingJob *job, const CudaRingChain *chain,
     pass.n_stages++;
     pass.samples += stage->samples;
     if (stage->samples)
- memcpy (pass.cell, stage->cell, sizeof pass.cell);
+      memcpy (pass.cell, stage->cell, sizeof pass.cell);
     pass.n_before_sampler += !pass.samples;
     pass.uses_previous |= stage->uses_previous;
   }
@@ -264,7 +267,8 @@ pass_clear (gpointer pass)
 }
 
 GArray *
-cudaring_passes_plan (const CudaRingJob *job, const CudaRingChain *chain, const CudaRingFrames *frames, GError **error)
+cudaring_passes_plan (const CudaRingJob *job, const CudaRingChain *chain,
+    const CudaRingFrames *frames, GError **error)
 {
   g_autoptr (GArray) passes = g_array_new (FALSE, FALSE, sizeof (CudaRingPass));
   gboolean feeds_kernel = chain->kernel.name && !chain->kernel.in_place;
@@ -283,7 +287,8 @@ cudaring_passes_plan (const CudaRingJob *job, const CudaRingChain *chain, const 
 
   pass.in.format.size[0] = extent_of (job, 0);
   pass.in.format.size[1] = extent_of (job, 1);
-  pass.raw_yuv = chain->stages->len == 0 && !pass.has_gamut && cudaring_colour_skips_matrix (&job->in, &job->out);
+  pass.raw_yuv = chain->stages->len == 0 && !pass.has_gamut &&
+      cudaring_colour_skips_matrix (&job->in, &job->out);
   if (pass.raw_yuv && job->out.family == CUDARING_FAMILY_GRAY)
     drop_chroma (&pass.in);
 

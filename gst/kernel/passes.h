@@ -43,9 +43,10 @@ typedef struct {
   gint cell[2], read[2];
   gint taps[2]; /* by the source's axis, or 0 if the kernel is to take any number */
   gint groups;  /* 0 unless it works in tiles */
-  gint span, max_tile_u, batch;
+  gint span, max_tile_u, batch, kept_steps;
   gboolean chunked, reads_odd;
   guint block[2], grid[2]; /* in threads */
+  gint min_blocks;         /* on one multiprocessor, which bounds the registers */
 } CudaRingShape;
 
 typedef struct {
@@ -79,12 +80,10 @@ void cudaring_image_get_alignment (const CudaRingImage *image, guint alignment[4
 
 /* An array of CudaRingPass, for images aligned as those in @frames are. If the chain has a whole
  * kernel that is not in place, they end in a spare, and there may be none. */
-GArray *cudaring_passes_plan (
-    const CudaRingJob *job, const CudaRingChain *chain, const CudaRingFrames *frames, GError **error);
+GArray *cudaring_passes_plan (const CudaRingJob *job, const CudaRingChain *chain,
+    const CudaRingFrames *frames, GError **error);
 
 /* Whether the pass needs the pixel before each cell, along @axis of the target */
 gboolean cudaring_pass_has_halo (const CudaRingPass *pass, guint axis);
-/* Whether a pass that resamples would be quicker if another converted its source first */
-gboolean cudaring_pass_wants_converted_source (const CudaRingPass *pass, gboolean on_gpu);
 /* Sets the shape and the tables. */
 void cudaring_pass_choose_shape (CudaRingPass *pass, gboolean on_gpu);

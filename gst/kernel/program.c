@@ -37,7 +37,7 @@ struct CudaRingProgram {
   guint alignment[2][4];
   CudaRingFrames frames;
 
-  Launch launches[CUDARING_MAX_STAGES + 2];
+  Launch launches[CUDARING_MAX_STAGES + 1];
   CudaRingKernel *whole;
   Scratch spares[2], regions, cubes[CUDARING_MAX_CUBES];
   CudaRingCubeFile *uploaded[CUDARING_MAX_CUBES];
@@ -58,7 +58,8 @@ reserve (CudaRingProgram *self, Scratch *scratch, gsize size, GError **error)
   /* Freeing waits for the GPU, so what has grown once gets room to grow again. */
   size += scratch->block ? size / 2 : 0;
   scratch_clear (scratch);
-  scratch->block = cudaring_block_new (self->device, self->device->context ? CUDARING_MEMORY_PRIVATE : CUDARING_MEMORY_HOST, size, error);
+  scratch->block = cudaring_block_new (self->device,
+      self->device->context ? CUDARING_MEMORY_PRIVATE : CUDARING_MEMORY_HOST, size, error);
   if (!scratch->block)
     return FALSE;
   cudaring_close (&scratch->block->fd);
@@ -71,7 +72,8 @@ static gboolean
 upload (CudaRingProgram *self, Scratch *scratch, gconstpointer data, gsize size, GError **error)
 {
   return reserve (self, scratch, size, error) &&
-      cudaring_device_copy (self->device, self->stream, &(CudaRingPiece){ .width = size, .rows = 1 }, data, scratch->data, error);
+      cudaring_device_copy (self->device, self->stream,
+          &(CudaRingPiece){ .width = size, .rows = 1 }, data, scratch->data, error);
 }
 
 CudaRingProgram *
@@ -80,7 +82,8 @@ cudaring_program_new (CudaRingDevice *device)
   CudaRingProgram *self = g_new0 (CudaRingProgram, 1);
 
   self->device = cudaring_device_ref (device);
-  self->kernels = g_hash_table_new_full (g_bytes_hash, g_bytes_equal, (GDestroyNotify) g_bytes_unref, (GDestroyNotify) cudaring_kernel_free);
+  self->kernels = g_hash_table_new_full (g_bytes_hash, g_bytes_equal,
+      (GDestroyNotify) g_bytes_unref, (GDestroyNotify) cudaring_kernel_free);
   self->region_bytes = g_byte_array_new ();
   return self;
 }
@@ -120,7 +123,8 @@ static gboolean
 has_same_code (const CudaRingChain *a, const CudaRingChain *b)
 {
   for (guint i = 0; i < MIN (a->stages->len, b->stages->len); i++) {
-    if (!g_str_equal (g_array_index (a->stages, CudaRingStage, i).code, g_array_index (b->stages, CudaRingStage, i).code))
+    if (!g_str_equal (g_array_index (a->stages, CudaRingStage, i).code,
+            g_array_index (b->stages, CudaRingStage, i).code))
       return FALSE;
   }
   return a->stages->len == b->stages->len;
@@ -129,7 +133,8 @@ has_same_code (const CudaRingChain *a, const CudaRingChain *b)
 void
 cudaring_program_set_job (CudaRingProgram *self, const CudaRingJob *job, CudaRingChain *chain)
 {
-  if (!self->chain || !has_same_code (self->chain, chain) || memcmp (self->job.out.size, job->out.size, sizeof job->out.size) != 0)
+  if (!self->chain || !has_same_code (self->chain, chain) ||
+      memcmp (self->job.out.size, job->out.size, sizeof job->out.size) != 0)
     cudaring_program_forget (self);
   cudaring_chain_ref (chain);
   g_clear_pointer (&self->chain, cudaring_chain_unref);
@@ -139,13 +144,30 @@ cudaring_program_set_job (CudaRingProgram *self, const CudaRingJob *job, CudaRin
   self->job.on_gpu = self->device->context != NULL;
 }
 
+static void
+dump (const gchar *text)
+{
+  const gchar *folder = g_getenv ("CUDARING_DUMP_DIR");
+  g_autoptr (GError) error = NULL;
+
+  if (!folder || !text)
+    return;
+
+  g_autofree gchar *path = g_strdup_printf ("%s/kernel-%08x.c", folder, g_str_hash (text));
+  if (!g_file_set_contents (path, text, -1, &error))
+    GST_WARNING ("%s", error->message);
+}
+
 /* Takes @key. */
 static CudaRingKernel *
 get_kernel (CudaRingProgram *self, GBytes *key, const CudaRingKernelSource *source, GError **error)
 {
-  CudaRingKernel *kernel = g_hash_table_lookup (self->kernels, key);
+  CudaRingKernel *known = g_hash_table_lookup (self->kernels, key);
+  if (!known)
+    dump (source->text);
+  CudaRingKernel *kernel = known ? known : cudaring_kernel_new (self->device, source, error);
 
-  if (!kernel && (kernel = cudaring_kernel_new (self->device, source, error))) {
+  if (kernel && !known) {
     g_hash_table_insert (self->kernels, g_bytes_ref (key), kernel);
     self->n_kernels++;
   }
@@ -157,13 +179,12 @@ static gboolean
 prepare_pass (CudaRingProgram *self, const CudaRingPass *pass, Launch *launch, GError **error)
 {
   gchar *text = cudaring_generate (pass, self->chain, self->job.on_gpu);
-  CudaRingKernelSource source = { .name = CUDARING_PASS_FUNCTION, .text = text, .block = { pass->shape.block[0], pass->shape.block[1] } };
+  CudaRingKernelSource source = { .name = CUDARING_PASS_FUNCTION,
+    .text = text,
+    .block = { pass->shape.block[0], pass->shape.block[1] } };
   const CudaRingFormat *out = &pass->out.format;
   CudaRingArgs *args = &launch->args;
 
-  
-  if (g_getenv ("T_DUMP"))
-    g_file_set_contents (g_getenv ("T_DUMP"), text, -1, NULL);
   launch->kernel = get_kernel (self, g_bytes_new_take (text, strlen (text)), &source, error);
   if (!launch->kernel)
     return FALSE;
@@ -175,12 +196,16 @@ prepare_pass (CudaRingProgram *self, const CudaRingPass *pass, Launch *launch, G
     args->cubes[i].data = (const gfloat *) self->cubes[i].data;
   }
   if (pass->tables) {
-    if (!upload (self, &launch->tables, g_bytes_get_data (pass->tables, NULL), g_bytes_get_size (pass->tables), error))
+    if (!upload (self, &launch->tables, g_bytes_get_data (pass->tables, NULL),
+            g_bytes_get_size (pass->tables), error))
       return FALSE;
     cudaring_taps_rebase (&args->taps, launch->tables.data);
   }
   for (guint i = 0; i < 2 && pass->uses_previous; i++) {
-    if (!reserve (self, &launch->frames[i], (gsize) PAST_PIXEL_SIZE * out->size[0] * out->size[1], error))
+    if (!reserve (self, &launch->frames[i],
+            (gsize) PAST_PIXEL_SIZE * GST_ROUND_UP_N (out->size[0], CUDARING_PAST_WEAVE) *
+                out->size[1],
+            error))
       return FALSE;
   }
   return TRUE;
@@ -197,15 +222,21 @@ static gboolean
 prepare_whole_kernel (CudaRingProgram *self, GError **error)
 {
   const CudaRingCode *code = &self->chain->kernel.code;
-  CudaRingKernelSource source = { .name = self->chain->kernel.name, .text = code->text, .block = { 32, 8 },
-    .binary = code->binary, .folder = self->chain->kernel.folder, .args_size = sizeof (CudaRingFrames) };
+  CudaRingKernelSource source = { .name = self->chain->kernel.name,
+    .text = code->text,
+    .block = { 32, 8 },
+    .binary = code->binary,
+    .folder = self->chain->kernel.folder,
+    .args_size = sizeof (CudaRingFrames) };
   GByteArray *key = g_byte_array_new ();
 
   /* What it includes may have changed whenever its file is read again. */
-  g_autofree gchar *head = g_strdup_printf ("%s %" G_GINT64_FORMAT " ", source.name, source.folder ? code->read_at : 0);
+  g_autofree gchar *head =
+      g_strdup_printf ("%s %" G_GINT64_FORMAT " ", source.name, source.folder ? code->read_at : 0);
   g_byte_array_append (key, (const guint8 *) head, strlen (head));
   if (code->binary)
-    g_byte_array_append (key, g_bytes_get_data (code->binary, NULL), g_bytes_get_size (code->binary));
+    g_byte_array_append (
+        key, g_bytes_get_data (code->binary, NULL), g_bytes_get_size (code->binary));
   else
     g_byte_array_append (key, (const guint8 *) code->text, strlen (code->text));
   self->whole = get_kernel (self, g_byte_array_free_to_bytes (key), &source, error);
@@ -235,7 +266,8 @@ build (CudaRingProgram *self, GError **error)
 {
   if (self->chain->kernel.name && !self->job.on_gpu)
     return cudaring_fail (error, CUDARING_ERROR_INVALID,
-        "`kernel` names a __global__ function, which needs a GPU. Statements in `code` or `location` run on the host too.");
+        "`kernel` names a __global__ function, which needs a GPU. Statements in `code` or "
+        "`location` run on the host too.");
 
   g_autoptr (GArray) passes = cudaring_passes_plan (&self->job, self->chain, &self->frames, error);
   if (!passes || !upload_cubes (self, error))
@@ -250,7 +282,8 @@ build (CudaRingProgram *self, GError **error)
     if (!prepare_pass (self, pass, &self->launches[i], error) ||
         (pass->out.place != CUDARING_PLACE_TARGET &&
             !reserve (self, &self->spares[pass->out.place - CUDARING_PLACE_SPARE],
-                cudaring_format_lay_out (format_of_spare (self, pass, &pass->out), NULL, &image), error)))
+                cudaring_format_lay_out (format_of_spare (self, pass, &pass->out), NULL, &image),
+                error)))
       return FALSE;
   }
   self->whole = NULL;
@@ -261,7 +294,8 @@ build (CudaRingProgram *self, GError **error)
 }
 
 gboolean
-cudaring_program_prepare (CudaRingProgram *self, GstCudaStream *stream, const CudaRingFrames *frames, GError **error)
+cudaring_program_prepare (
+    CudaRingProgram *self, GstCudaStream *stream, const CudaRingFrames *frames, GError **error)
 {
   guint alignment[2][4];
 
@@ -284,10 +318,12 @@ cudaring_program_prepare (CudaRingProgram *self, GstCudaStream *stream, const Cu
 }
 
 static void
-locate (const CudaRingProgram *self, const CudaRingPass *pass, const CudaRingEnd *end, CudaRingImage *image)
+locate (const CudaRingProgram *self, const CudaRingPass *pass, const CudaRingEnd *end,
+    CudaRingImage *image)
 {
   if (end->place >= CUDARING_PLACE_SPARE)
-    cudaring_format_lay_out (format_of_spare (self, pass, end), self->spares[end->place - CUDARING_PLACE_SPARE].data, image);
+    cudaring_format_lay_out (format_of_spare (self, pass, end),
+        self->spares[end->place - CUDARING_PLACE_SPARE].data, image);
   else
     *image = end->place == CUDARING_PLACE_SOURCE ? self->frames.in : self->frames.out;
   image->width = end->format.size[0];
@@ -308,7 +344,8 @@ run_pass (CudaRingProgram *self, const CudaRingPass *pass, Launch *launch, GErro
     args->present = launch->frames[launch->n_frames % 2].data;
   }
   launch->n_frames = pass->uses_previous ? launch->n_frames + 1 : 0;
-  return cudaring_kernel_launch (launch->kernel, self->stream, args, pass->shape.grid[0], pass->shape.grid[1], error);
+  return cudaring_kernel_launch (
+      launch->kernel, self->stream, args, pass->shape.grid[0], pass->shape.grid[1], error);
 }
 
 static gboolean
@@ -323,8 +360,10 @@ run_whole_kernel (CudaRingProgram *self, GError **error)
     frames.in = frames.out;
   frames.in.width = frames.out.width;
   frames.in.height = frames.out.height;
-  memcpy (frames.params.values, chain->values + chain->kernel.first_value, (chain->n_values - chain->kernel.first_value) * sizeof (gfloat));
-  return cudaring_kernel_launch (self->whole, self->stream, &frames, frames.out.width, frames.out.height, error);
+  memcpy (frames.params.values, chain->values + chain->kernel.first_value,
+      (chain->n_values - chain->kernel.first_value) * sizeof (gfloat));
+  return cudaring_kernel_launch (
+      self->whole, self->stream, &frames, frames.out.width, frames.out.height, error);
 }
 
 gboolean

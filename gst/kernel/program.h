@@ -13,11 +13,14 @@ CudaRingProgram *cudaring_program_new (CudaRingDevice *device);
 void cudaring_program_free (CudaRingProgram *program);
 
 /* Takes effect at the next cudaring_program_prepare(). */
-void cudaring_program_set_job (CudaRingProgram *program, const CudaRingJob *job, CudaRingChain *chain);
+void cudaring_program_set_job (
+    CudaRingProgram *program, const CudaRingJob *job, CudaRingChain *chain);
 /* Plans and compiles what @frames need, unless the last ones needed the same, and keeps them for
  * the next run. Their source is the whole frame. */
-gboolean cudaring_program_prepare (CudaRingProgram *program, GstCudaStream *stream, const CudaRingFrames *frames, GError **error);
-/* Queues the work on that stream. @boxes, of CudaRingLabelledBox, are for a chain that uses regions. */
+gboolean cudaring_program_prepare (
+    CudaRingProgram *program, GstCudaStream *stream, const CudaRingFrames *frames, GError **error);
+/* Queues the work on that stream. @boxes, of CudaRingLabelledBox, are for a chain that uses
+ * regions. */
 gboolean cudaring_program_run (CudaRingProgram *program, const GArray *boxes, GError **error);
 /* The next frame has no previous one. */
 void cudaring_program_forget (CudaRingProgram *program);

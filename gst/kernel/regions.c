@@ -20,29 +20,40 @@ describe (const CudaRingLabelledBox *item, const gint size[2], GByteArray *ink)
 
   for (guint i = 0; length > 0 && i <= length * (CUDARING_GLYPH_WIDTH + 1); i++) {
     guint column = i % (CUDARING_GLYPH_WIDTH + 1);
-    guint8 dots = column ? cudaring_font_get_column (label[i / (CUDARING_GLYPH_WIDTH + 1)], column - 1) << 1 : 0;
+    guint8 dots = column
+        ? cudaring_font_get_column (label[i / (CUDARING_GLYPH_WIDTH + 1)], column - 1) << 1
+        : 0;
 
     g_byte_array_append (ink, &dots, 1);
   }
 
   gint width = (gint) (ink->len - first) * dot;
-  return (CudaRingRegion){ box->start[0], box->start[1], box->size[0], box->size[1], g_str_hash (label),
-    MAX (MIN (box->start[0], size[0] - width), 0), box->start[1] - (box->start[1] >= height ? height : 0), width, height, (gint) first };
+  return (CudaRingRegion){ box->start[0], box->start[1], box->size[0], box->size[1],
+    g_str_hash (label), MAX (MIN (box->start[0], size[0] - width), 0),
+    box->start[1] - (box->start[1] >= height ? height : 0), width, height, (gint) first };
 }
 
 /* The bins that a region or its caption touches, as first and last by axis */
 static void
-get_reach (const CudaRingRegion *region, const gint size[2], gint shift, gint first[2], gint last[2])
+get_reach (
+    const CudaRingRegion *region, const gint size[2], gint shift, gint first[2], gint last[2])
 {
   first[0] = MIN (region->x, region->caption_x) >> shift;
   first[1] = region->caption_y >> shift;
-  last[0] = (MIN (MAX (region->x + region->width, region->caption_x + region->caption_width), size[0]) - 1) >> shift;
-  last[1] = (MIN (MAX (region->y + region->height, region->caption_y + region->caption_height), size[1]) - 1) >> shift;
+  last[0] =
+      (MIN (MAX (region->x + region->width, region->caption_x + region->caption_width), size[0]) -
+          1) >>
+      shift;
+  last[1] =
+      (MIN (MAX (region->y + region->height, region->caption_y + region->caption_height), size[1]) -
+          1) >>
+      shift;
 }
 
 /* Moves each bin's cursor past its regions, and stores them if there are @lists. */
 static void
-sort_into_bins (const CudaRingRegions *self, const GArray *regions, const gint size[2], gint *cursors, CudaRingRegion *lists)
+sort_into_bins (const CudaRingRegions *self, const GArray *regions, const gint size[2],
+    gint *cursors, CudaRingRegion *lists)
 {
   for (guint i = 0; i < regions->len; i++) {
     const CudaRingRegion *region = &g_array_index (regions, CudaRingRegion, i);
@@ -61,9 +72,11 @@ sort_into_bins (const CudaRingRegions *self, const GArray *regions, const gint s
 }
 
 void
-cudaring_regions_build (CudaRingRegions *self, GByteArray *bytes, const GArray *boxes, const gint size[2])
+cudaring_regions_build (
+    CudaRingRegions *self, GByteArray *bytes, const GArray *boxes, const gint size[2])
 {
-  g_autoptr (GArray) regions = g_array_sized_new (FALSE, FALSE, sizeof (CudaRingRegion), boxes->len);
+  g_autoptr (GArray) regions =
+      g_array_sized_new (FALSE, FALSE, sizeof (CudaRingRegion), boxes->len);
   g_autoptr (GByteArray) ink = g_byte_array_new ();
   gint cursors[MAX_BINS_A_SIDE * MAX_BINS_A_SIDE] = { 0 };
 
@@ -77,7 +90,8 @@ cudaring_regions_build (CudaRingRegions *self, GByteArray *bytes, const GArray *
   sort_into_bins (self, regions, size, cursors, NULL);
 
   /* The empty bins share the first list. */
-  gsize n_bins = (gsize) self->bins_across * (((size[1] - 1) >> self->bin_shift) + 1), n_entries = 1;
+  gsize n_bins = (gsize) self->bins_across * (((size[1] - 1) >> self->bin_shift) + 1),
+        n_entries = 1;
   for (gsize i = 0; i < n_bins; i++) {
     gint count = cursors[i];
 

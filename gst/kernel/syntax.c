@@ -48,14 +48,15 @@ read_list (const gchar **text, CudaRingSetting *setting)
 {
   do {
     if (setting->n_numbers == G_N_ELEMENTS (setting->numbers) ||
-        !cudaring_read_number (text, &setting->numbers[setting->n_numbers++]))
+        !cudaring_read_number (text, &setting->numbers[setting->n_numbers]))
       return FALSE;
+    setting->n_numbers++;
   } while (skip (text, ','));
   return TRUE;
 }
 
-gboolean
-cudaring_read_value (const gchar **text, CudaRingSetting *setting)
+static gboolean
+read_value (const gchar **text, CudaRingSetting *setting)
 {
   setting->is_list = skip (text, '[');
   if (setting->is_list)
@@ -87,8 +88,8 @@ setting_clear (gpointer data)
   g_free (setting->text);
 }
 
-GArray *
-cudaring_settings_new (void)
+static GArray *
+settings_new (void)
 {
   GArray *settings = g_array_new (FALSE, TRUE, sizeof (CudaRingSetting));
 
@@ -127,12 +128,13 @@ read_settings (const gchar **text, gchar closer, GArray *settings, GError **erro
     if (cudaring_settings_find (settings, name))
       return cudaring_fail (error, CUDARING_ERROR_INVALID, "`%s` is set twice.", name);
     if (settings->len == CUDARING_MAX_PARAMS)
-      return cudaring_fail (error, CUDARING_ERROR_INVALID, "There are over %d parameters.", CUDARING_MAX_PARAMS);
+      return cudaring_fail (
+          error, CUDARING_ERROR_INVALID, "There are over %d parameters.", CUDARING_MAX_PARAMS);
 
     g_array_set_size (settings, settings->len + 1);
     CudaRingSetting *setting = &g_array_index (settings, CudaRingSetting, settings->len - 1);
     setting->name = g_steal_pointer (&name);
-    if (!cudaring_read_value (text, setting))
+    if (!read_value (text, setting))
       return expected ("a number, a [list] or a file name", *text, error);
     skip (text, ',');
   }
@@ -142,7 +144,7 @@ read_settings (const gchar **text, gchar closer, GArray *settings, GError **erro
 GArray *
 cudaring_parse_settings (const gchar *text, GError **error)
 {
-  g_autoptr (GArray) settings = cudaring_settings_new ();
+  g_autoptr (GArray) settings = settings_new ();
 
   return !text || read_settings (&text, '\0', settings, error) ? g_steal_pointer (&settings) : NULL;
 }
@@ -163,7 +165,7 @@ cudaring_parse_calls (const gchar *text, GError **error)
 
   g_array_set_clear_func (calls, call_clear);
   while (text && !skip (&text, '\0')) {
-    CudaRingCall call = { cudaring_read_name (&text), cudaring_settings_new () };
+    CudaRingCall call = { cudaring_read_name (&text), settings_new () };
 
     g_array_append_val (calls, call);
     if (!call.name) {
@@ -182,7 +184,8 @@ cudaring_parse_triple (const gchar *text, gfloat numbers[3])
 {
   CudaRingSetting list = { .n_numbers = 0 };
 
-  if (!text || !read_list (&text, &list) || !skip (&text, '\0') || (list.n_numbers != 1 && list.n_numbers != 3))
+  if (!text || !read_list (&text, &list) || !skip (&text, '\0') ||
+      (list.n_numbers != 1 && list.n_numbers != 3))
     return FALSE;
   for (guint i = 0; i < 3; i++)
     numbers[i] = list.numbers[i % list.n_numbers];

@@ -26,10 +26,7 @@ typedef struct {
 /* Each moves *@text past what it has read, and past spaces before that. */
 gboolean cudaring_read_number (const gchar **text, gfloat *number);
 gchar *cudaring_read_name (const gchar **text);
-gboolean cudaring_read_value (const gchar **text, CudaRingSetting *setting);
 
-/* An array of CudaRingSetting that frees their contents */
-GArray *cudaring_settings_new (void);
 CudaRingSetting *cudaring_settings_find (GArray *settings, const gchar *name);
 
 /* Of CudaRingSetting, and of CudaRingCall. @text may be NULL. */

@@ -43,7 +43,8 @@ static gboolean
 takes_nearest (const CudaRingAxis *axis)
 {
   return axis->method == CUDARING_METHOD_NEAREST ||
-      (fabs (fabs (axis->pitch) - 1) < NUDGE && fabs (axis->origin - floor (axis->origin) - 0.5) < NUDGE);
+      (fabs (fabs (axis->pitch) - 1) < NUDGE &&
+          fabs (axis->origin - floor (axis->origin) - 0.5) < NUDGE);
 }
 
 gint
@@ -78,7 +79,8 @@ get_weights (const CudaRingAxis *axis, gint n, gdouble *weights)
 
 /* The steps that cover the rows on which a group's lines draw. Rows with no weight are left out. */
 static GArray *
-build_group (const CudaRingAxis *axis, gint group, const CudaRingStepping *stepping, gdouble *weights)
+build_group (
+    const CudaRingAxis *axis, gint group, const CudaRingStepping *stepping, gdouble *weights)
 {
   GArray *steps = g_array_new (FALSE, TRUE, sizeof (CudaRingStep));
   gint n_taps = cudaring_axis_count_taps (axis), firsts[LINES], low = G_MAXINT, high = 0;
@@ -144,12 +146,23 @@ append_steps (GArray *bytes, const CudaRingAxis *axis, CudaRingStepping *steppin
   for (gint group = 0; group < stepping->n_groups; group++) {
     GArray *steps = g_ptr_array_index (groups, group);
     /* Spare steps have no weights, and read rows that are in the cache. */
-    CudaRingStep spare = { .y = steps->len ? g_array_index (steps, CudaRingStep, steps->len - 1).y : -stepping->phase };
+    CudaRingStep spare = { .y = steps->len ? g_array_index (steps, CudaRingStep, steps->len - 1).y
+                                           : -stepping->phase };
 
     while (steps->len < (guint) n_steps)
       g_array_append_val (steps, spare);
+    for (gint s = 0; s < n_steps; s++) {
+      CudaRingStep *step = &g_array_index (steps, CudaRingStep, s);
+
+      for (gint k = 0; k < CUDARING_STEP_ROWS; k++) {
+        step->rows.of[0][k] = CLAMP (step->y + k, 0, axis->high - 1);
+        step->rows.of[1][k] = CLAMP ((step->y >> 1) + k, 0, (axis->high - 1) / 2);
+      }
+    }
     g_array_append_vals (bytes, steps->data, n_steps * sizeof spare);
   }
+  /* The kernel looks a batch ahead. */
+  extend (bytes, stepping->batch * sizeof (CudaRingStep));
   return n_steps;
 }
 
@@ -158,25 +171,29 @@ static CudaRingWeights
 append_weights (GArray *bytes, const CudaRingAxis *axis)
 {
   gsize n_taps = cudaring_axis_count_taps (axis), length = MAX (axis->end - axis->first, 1);
-  gsize firsts_at = extend (bytes, length * sizeof (gint)), weights_at = extend (bytes, length * n_taps * sizeof (gfloat));
-  g_autofree gdouble *weights = g_new (gdouble, n_taps);
+  gsize firsts_at = extend (bytes, length * sizeof (gint)),
+        weights_at = extend (bytes, length * n_taps * sizeof (gfloat));
+  g_autofree gdouble *weights = g_new0 (gdouble, n_taps);
 
   for (gsize n = 0; n < length; n++) {
     ((gint *) (bytes->data + firsts_at))[n] = get_weights (axis, axis->first + (gint) n, weights);
     for (gsize k = 0; k < n_taps; k++)
       ((gfloat *) (bytes->data + weights_at))[k * length + n] = (gfloat) weights[k];
   }
-  return (CudaRingWeights){ (const gint *) firsts_at, (const gfloat *) weights_at, (gint) n_taps, axis->first, axis->end };
+  return (CudaRingWeights){ (const gint *) firsts_at, (const gfloat *) weights_at, (gint) n_taps,
+    axis->first, axis->end };
 }
 
 GBytes *
-cudaring_taps_build (CudaRingTaps *taps, const CudaRingAxis *across, const CudaRingAxis *down, CudaRingStepping *stepping)
+cudaring_taps_build (CudaRingTaps *taps, const CudaRingAxis *across, const CudaRingAxis *down,
+    CudaRingStepping *stepping)
 {
   GArray *bytes = g_array_new (FALSE, TRUE, 1);
 
   if (stepping)
     taps->n_steps = append_steps (bytes, down, stepping);
-  taps->v = stepping ? (CudaRingWeights){ .start = down->first, .end = down->end } : append_weights (bytes, down);
+  taps->v = stepping ? (CudaRingWeights){ .start = down->first, .end = down->end }
+                     : append_weights (bytes, down);
   taps->u = append_weights (bytes, across);
 
   gsize size = bytes->len;

@@ -36,5 +36,6 @@ typedef struct {
 
 /* The tables for tiles or, with no @stepping, for gathering. The pointers in @taps are offsets into
  * the result. */
-GBytes *cudaring_taps_build (CudaRingTaps *taps, const CudaRingAxis *across, const CudaRingAxis *down, CudaRingStepping *stepping);
+GBytes *cudaring_taps_build (CudaRingTaps *taps, const CudaRingAxis *across,
+    const CudaRingAxis *down, CudaRingStepping *stepping);
 void cudaring_taps_rebase (CudaRingTaps *taps, const guint8 *base);

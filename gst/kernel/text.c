@@ -50,9 +50,11 @@ cudaring_file_read (const gchar *path, gsize limit, GError **error)
   gsize size;
 
   if (g_stat (path, &status) != 0)
-    cudaring_fail (error, CUDARING_ERROR_NOT_FOUND, "Could not read %s: %s.", path, g_strerror (errno));
+    cudaring_fail (
+        error, CUDARING_ERROR_NOT_FOUND, "Could not read %s: %s.", path, g_strerror (errno));
   else if (!S_ISREG (status.st_mode) || (gsize) status.st_size > limit)
-    cudaring_fail (error, CUDARING_ERROR_INVALID, "%s is not a plain file of up to %zu MiB.", path, limit >> 20);
+    cudaring_fail (error, CUDARING_ERROR_INVALID, "%s is not a plain file of up to %zu MiB.", path,
+        limit >> 20);
   else if (g_file_get_contents (path, &contents, &size, error))
     return g_bytes_new_take (contents, size);
   return NULL;
@@ -61,7 +63,8 @@ cudaring_file_read (const gchar *path, gsize limit, GError **error)
 gchar *
 cudaring_text_clean (const gchar *text)
 {
-  gchar *clean = g_utf8_make_valid (text + (g_str_has_prefix (text, BYTE_ORDER_MARK) ? strlen (BYTE_ORDER_MARK) : 0), -1);
+  gchar *clean = g_utf8_make_valid (
+      text + (g_str_has_prefix (text, BYTE_ORDER_MARK) ? strlen (BYTE_ORDER_MARK) : 0), -1);
   gchar *to = clean;
 
   for (const gchar *from = clean; *from; from++) {
@@ -84,6 +87,7 @@ cudaring_text_read (const gchar *path, gsize limit, GError **error)
   const gchar *text = g_bytes_get_data (bytes, &size);
   if (strlen (text) == size)
     return cudaring_text_clean (text);
-  cudaring_fail (error, CUDARING_ERROR_INVALID, "%s is binary or UTF-16. Save it as UTF-8 text.", path);
+  cudaring_fail (
+      error, CUDARING_ERROR_INVALID, "%s is binary or UTF-16. Save it as UTF-8 text.", path);
   return NULL;
 }

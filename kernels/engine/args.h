@@ -10,6 +10,8 @@
 /* Source rows that it reads at a time */
 #define CUDARING_STEP_ROWS 2
 #define CUDARING_CAPTION_ROWS 9
+/* The previous frame is kept in rows of a multiple of this many pixels. */
+#define CUDARING_PAST_WEAVE 4
 
 /* A 3D look-up table of RGBx entries, in which red changes fastest */
 typedef struct {
@@ -35,11 +37,17 @@ typedef struct {
   int bin_shift, bins_across;
 } CudaRingRegions;
 
-/* Source rows from @y, and their share in each line of a group and in the line before the group */
+/* Rows to read, of whole planes and of halved ones */
 typedef struct __attribute__ ((aligned (16))) {
+  int of[2][CUDARING_STEP_ROWS];
+} CudaRingRows;
+
+/* Source rows, and their share in each line of a group and in the line before the group */
+typedef struct {
   float weights[CUDARING_GROUP_LINES + 1][CUDARING_STEP_ROWS];
   unsigned lines; /* a bit for each that has a share */
   int y;
+  CudaRingRows rows; /* from @y on, but within the source */
 } CudaRingStep;
 
 /* A filter along one axis */
@@ -54,7 +62,8 @@ typedef struct {
  * so that they are x and y unless the picture is turned on its side. */
 typedef struct {
   CudaRingWeights u, v;
-  const CudaRingStep *steps; /* for tiles, in place of v's tables: by group of lines, then by step */
+  const CudaRingStep
+      *steps; /* for tiles, in place of v's tables: by group of lines, then by step */
   int n_steps;
   int tile_u;
   float pad[4];

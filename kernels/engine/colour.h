@@ -60,7 +60,8 @@ convert_gamut (pixel p)
   float r = to_light (p.r), g = to_light (p.g), b = to_light (p.b);
 
   return make_pixel (from_light (m[0] * r + m[1] * g + m[2] * b),
-      from_light (m[3] * r + m[4] * g + m[5] * b), from_light (m[6] * r + m[7] * g + m[8] * b), p.a);
+      from_light (m[3] * r + m[4] * g + m[5] * b), from_light (m[6] * r + m[7] * g + m[8] * b),
+      p.a);
 }
 #else
 #define convert_gamut(p) (p)

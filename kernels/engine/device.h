@@ -16,7 +16,9 @@
 #define UNROLLED(i, n) _Pragma ("unroll") for (int i = 0; i < (n); i++)
 #define EACH(i, n) UNROLLED (i, n)
 /* For an @n that is constant only once an outer loop is unrolled, by when it is too late */
-#define EACH_OF(i, n, most) UNROLLED (i, most) if (i < (n))
+#define EACH_OF(i, n, most) \
+  UNROLLED (i, most) \
+    if (i < (n))
 #define EACH_THREAD(i, n) ROLLED for (int i = threadIdx.x; i < (n); i += THREADS)
 #define ROLLED _Pragma ("unroll 1")
 #if TAPS_U
@@ -28,6 +30,7 @@
 #define BARRIER() __syncthreads ()
 /* Floats before a row of pixels, which has its halo there */
 #define MARGIN 4
+#define PAST_WEAVE CUDARING_PAST_WEAVE
 /* These keep threads on different banks of shared memory. */
 #define SPREAD(i) ((i) + (i) / 32)
 #define COLUMN_FLOATS(n) ((n) | 1)
@@ -91,8 +94,8 @@ half_bits (float value)
   return bits;
 }
 
-/* Runs @statement for each `i` and `j` of a cell and its halo. It goes along the cell's longer side,
- * so that the samples that pixels share need not be kept for long. */
+/* Runs @statement for each `i` and `j` of a cell and its halo. It goes along the cell's longer
+ * side, so that the samples that pixels share need not be kept for long. */
 #define EACH_PIXEL(statement) \
   UNROLLED (n, (HALO_X + CELL_W) * (HALO_Y + CELL_H)) { \
     const int i = (CELL_H > CELL_W ? n / (HALO_Y + CELL_H) : n % (HALO_X + CELL_W)) - HALO_X; \
@@ -106,7 +109,8 @@ put_field (unsigned word, unsigned value, int shift, int depth)
 {
   if (shift % 8 != 0 || depth % 8 != 0)
     return OR_FIELD (word, value, shift, depth);
-  return __byte_perm (word, value, 0x3210 & ~((1 << depth / 2) - 1 << shift / 2) | (depth == 8 ? 0x4 : 0x54) << shift / 2);
+  return __byte_perm (word, value,
+      0x3210 & ~((1 << depth / 2) - 1 << shift / 2) | (depth == 8 ? 0x4 : 0x54) << shift / 2);
 }
 
 /* The low @size bytes of @value go to byte @at. Elements are put in order. */
@@ -194,6 +198,7 @@ store_bytes (unsigned char *to, const unsigned *words, int at, int n, int alignm
 #define BLOCK_SHARED __attribute__ ((aligned (64)))
 #define BARRIER()
 #define MARGIN 16
+#define PAST_WEAVE 1
 #define SPREAD(i) (i)
 #define COLUMN_FLOATS(n) ((n) <= 4 ? 4 : ((n) + 7) / 8 * 8)
 

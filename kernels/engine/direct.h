@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: MIT */
-/* The kernel for a target of the source's size: each thread loads, operates on and stores a cell. */
+/* The kernel for a target of the source's size: each thread loads, operates on and stores a cell.
+ */
 
 INLINE int get_bound (const CudaRingArgs *cudaring);
 
@@ -19,15 +20,19 @@ run_cell (const CudaRingArgs *args, int cell_x, int cell_y)
 
   if (x >= out->width || y >= out->height)
     return;
-  fetch (in, &raw, x, y);
+  fetch (in, &raw, x, y, 0);
   decode (&raw, &cell);
-  #define FINISH FINISH_CELL (convert_gamut (GET (&cell, i, j)), load_halo (in, x + i, y + j))
+#define FINISH FINISH_CELL (convert_gamut (GET (&cell, i, j)), load_halo (in, x + i, y + j))
 #ifdef BOUNDS
   /* A copy of the operations for each bound, in which that is a constant */
   CudaRingArgs bounded = *args;
   args = &bounded;
   bounded.bound = get_bound (args);
-#define FINISH_WITHIN(n) if (bounded.bound <= n) { bounded.bound = n; FINISH } else
+#define FINISH_WITHIN(n) \
+  if (bounded.bound <= n) { \
+    bounded.bound = n; \
+    FINISH \
+  } else
   BOUNDS (FINISH_WITHIN)
 #endif
   if (OPERATES || HALO_X || HALO_Y) {

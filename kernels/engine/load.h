@@ -34,42 +34,59 @@ locate (int i, int sub, int site)
   return sub && site != SITE_NEAREST ? between : exactly;
 }
 
-/* Sample @i of component @c among @words */
+#define LEVEL_SCALE(c) ((float) (IN_SCALE (c) / LEVEL_UNIT (IN_DEPTH (c))))
+
+/* Sample @i of component @c among @words, as it is stored */
 INLINE float
-decode_sample (const unsigned *words, int c, int i)
+decode_level (const unsigned *words, int c, int i)
 {
   int size = ELEMENT (IN_STEP (c));
-  float level = get_level (words, i * IN_STEP (c) + IN_BIT (c) / (8 * size) * size, size,
+
+  return get_level (words, i * IN_STEP (c) + IN_BIT (c) / (8 * size) * size, size,
       IN_BIT (c) % (8 * size), IN_DEPTH (c));
-  float value = level * (float) (IN_SCALE (c) / LEVEL_UNIT (IN_DEPTH (c)));
+}
+
+INLINE float
+to_value (float level, int c)
+{
+  float value = level * LEVEL_SCALE (c);
 
   if (IN_OFFSET (c) != 0)
     value += (float) IN_OFFSET (c);
   return IN_CLAMPS ? saturate (value) : value;
 }
 
+#define decode_sample(words, c, i) to_value (decode_level (words, c, i), c)
+
+/* Tiles are given their @rows, and cells their @y. */
 INLINE void
-fetch (const CudaRingImage *in, Raw *raw, int x, int y)
+fetch (const CudaRingImage *in, Raw *raw, int x, int y, const CudaRingRows *rows)
 {
   UNROLLED (p, IN_PLANES) {
-    const int unit = IN_UNIT (p), n = READ_W >> IN_WIDE (p), before = IN_TALL (p) && ROWS_BEFORE, after = IN_TALL (p) && BLENDS_Y;
+    const int unit = IN_UNIT (p), n = READ_W >> IN_WIDE (p), before = IN_TALL (p) && ROWS_BEFORE,
+              after = IN_TALL (p) && BLENDS_Y;
     int first = x >> IN_WIDE (p), last = (in->width - 1) >> IN_WIDE (p);
 
     if (unit == 0)
       continue;
     EACH_OF (k, before + (READ_H >> IN_TALL (p)) + after, RAW_ROWS) {
-      int row = clamp ((y >> IN_TALL (p)) + k - before, 0, (in->height - 1) >> IN_TALL (p));
+      int row = GROUPS
+          ? rows->of[IN_TALL (p)][k % CUDARING_STEP_ROWS]
+          : clamp ((y >> IN_TALL (p)) + k - before, 0, (in->height - 1) >> IN_TALL (p));
       unsigned *words = raw->rows[p][k + 1 - before], *sides = raw->sides[p][k + 1 - before];
 
       if (!IN_RAGGED || first + n - 1 <= last)
         load_bytes (words, 0, address_of (in, p, first * unit, row), n * unit, IN_ALIGN (p));
       else
         EACH_OF (i, n, READ_W)
- load_bytes (words, i * unit, address_of (in, p, min (first + i, last) * unit, row), unit, IN_ALIGN (p));
+          load_bytes (words, i * unit, address_of (in, p, min (first + i, last) * unit, row), unit,
+              IN_ALIGN (p));
 
       if (IN_WIDE (p) && BLENDS_X) {
-        load_bytes (sides, 0, address_of (in, p, max (first - 1, 0) * unit, row), unit, IN_ALIGN (p));
-        load_bytes (sides + 1, 0, address_of (in, p, min (first + n, last) * unit, row), unit, IN_ALIGN (p));
+        load_bytes (
+            sides, 0, address_of (in, p, max (first - 1, 0) * unit, row), unit, IN_ALIGN (p));
+        load_bytes (sides + 1, 0, address_of (in, p, min (first + n, last) * unit, row), unit,
+            IN_ALIGN (p));
       }
     }
   }
@@ -96,7 +113,8 @@ decode_chroma (const Raw *raw, Block *block, int c)
     EACH (i, CHROMA_W + 2) {
       float above = rows[1 + down.before][i];
 
-      line[i] = BLENDS_Y && down.share != 0 ? mix (above, rows[2 + down.before][i], down.share) : above;
+      line[i] =
+          BLENDS_Y && down.share != 0 ? mix (above, rows[2 + down.before][i], down.share) : above;
     }
     EACH (i, CHROMA_W) {
       UNROLLED (k, 1 << UP_X) {
@@ -136,41 +154,96 @@ decode (const Raw *raw, Block *block)
 }
 
 INLINE float
-load_sample (const CudaRingImage *in, int c, int x, int y)
+load_level (const CudaRingImage *in, int c, int x, int y)
 {
   unsigned words[2];
 
   load_bytes (words, 0, address_of (in, IN_PLANE (c), x * IN_STEP (c), y), IN_STEP (c),
       IN_ALIGN (IN_PLANE (c)));
-  return decode_sample (words, c, 0);
+  return decode_level (words, c, 0);
 }
 
-INLINE float
-load_chroma (const CudaRingImage *in, int c, int x, int y)
+/* The chroma samples behind one or two pixels along an axis, and their shares in each */
+typedef struct {
+  int n, at[3];
+  float shares[2][3];
+} Footprint;
+
+/* If the samples can be taken @in_a_row, that saves working out their addresses. */
+INLINE Footprint
+find_footprint (int first, int n_pixels, int size, int sub, int site, bool in_a_row)
 {
-  Between across = locate (x, IN_SUB_X, IN_SITE_X), down = locate (y, IN_SUB_Y, IN_SITE_Y);
-  int left = max (across.before, 0), right = min (across.before + 1, (in->width - 1) >> IN_SUB_X);
-  float rows[2];
+  const bool blends = sub && site != SITE_NEAREST;
+  const int last = (size - 1) >> sub;
+  Between between = locate (first, sub, site);
+  Footprint footprint = { !blends ? n_pixels : n_pixels == 2 && site == SITE_CENTRED ? 3 : 2 };
+  int start = in_a_row ? clamp (between.before, 0, last + 1 - footprint.n) : between.before;
 
-  UNROLLED (k, 1 + BLENDS_Y) {
-    int row = clamp (down.before + k, 0, (in->height - 1) >> IN_SUB_Y);
+  UNROLLED (k, 3) {
+    footprint.at[k] = !blends ? (first + k) >> sub
+        : in_a_row            ? start + k
+                              : clamp (start + k, 0, last);
+    UNROLLED (i, 2) {
+      float place = (float) (between.before - start) + between.share + 0.5f * (float) i;
 
-    rows[k] = load_sample (in, c, left, row);
-    if (BLENDS_X)
-      rows[k] = mix (rows[k], load_sample (in, c, right, row), across.share);
+      footprint.shares[i][k] =
+          saturate (1 - fabsf ((in_a_row ? clamp (place, 0, footprint.n - 1) : place) - (float) k));
+    }
   }
-  return BLENDS_Y ? mix (rows[0], rows[1], down.share) : rows[0];
+  return footprint;
 }
 
-/* @x and @y are within the source. */
+/* @offset + @scale times the @values of a footprint at its pixel @i */
+INLINE float
+blend (const Footprint *footprint, const float *values, int i, float scale, float offset)
+{
+  UNROLLED (k, 3)
+    if (k < footprint->n)
+      offset += footprint->shares[i][k] * scale * values[k];
+  return offset;
+}
+
+/* @width x @height pixels, 1 or 2 each way, from @x and @y. They are within the source. */
+INLINE void
+load_patch (const CudaRingImage *in, int x, int y, int width, int height, pixel patch[2][2])
+{
+  Footprint across = find_footprint (x, width, in->width, IN_SUB_X, IN_SITE_X, !IN_NARROW);
+  Footprint down = find_footprint (y, height, in->height, IN_SUB_Y, IN_SITE_Y, false);
+  float lines[4][2][3];
+
+  UNROLLED (c, 4) {
+    UNROLLED (k, 3) {
+      float column[3] = { 0, 0, 0 };
+
+      UNROLLED (n, 3)
+        if (IS_SUBSAMPLED (c) && k < across.n && n < down.n)
+          column[n] = load_level (in, c, across.at[k], down.at[n]);
+      UNROLLED (j, 2)
+        lines[c][j][k] = BLENDS_Y ? blend (&down, column, j, LEVEL_SCALE (c), (float) IN_OFFSET (c))
+                                  : to_value (column[j], c);
+    }
+  }
+
+  UNROLLED (n, 4) {
+    const int i = n % 2, j = n / 2;
+    float v[4];
+
+    if (i >= width || j >= height)
+      continue;
+    UNROLLED (c, 4)
+      v[c] = !IN_HAS (c)       ? c == 3
+          : !IS_SUBSAMPLED (c) ? to_value (load_level (in, c, x + i, y + j), c)
+          : BLENDS_X           ? blend (&across, lines[c][j], i, 1, 0)
+                               : lines[c][j][i];
+    patch[j][i] = to_rgb (make_pixel (v[0], v[1], v[2], v[3]));
+  }
+}
+
 INLINE pixel
 load_pixel (const CudaRingImage *in, int x, int y)
 {
-  float v[4];
+  pixel patch[2][2];
 
-  UNROLLED (c, 4)
-    v[c] = !IN_HAS (c)      ? c == 3
-        : IS_SUBSAMPLED (c) ? load_chroma (in, c, x, y)
-                            : load_sample (in, c, x, y);
-  return to_rgb (make_pixel (v[0], v[1], v[2], v[3]));
+  load_patch (in, x, y, 1, 1, patch);
+  return patch[0][0];
 }

@@ -4,14 +4,17 @@
 
 /* Only the thread that stores a pixel owns it. Others may compute it too, as a halo or a sample. */
 #define STAGE(name) \
-  INLINE pixel name (const CudaRingArgs *cudaring, pixel cudaring_in, const int x, const int y, bool cudaring_owns)
+  INLINE pixel name (const CudaRingArgs *cudaring, pixel cudaring_in, const int x, const int y, \
+      bool cudaring_owns)
 #define RUN_STAGE(name) cudaring_in = name (cudaring, cudaring_in, x, y, cudaring_owns);
 
 #define BEGIN_STAGE(uses_previous) \
   const int width = cudaring->frames.out.width, height = cudaring->frames.out.height; \
   const double t = cudaring->frames.t; \
   const long long frame = cudaring->frames.frame; \
-  const pixel previous = uses_previous ? exchange_with_past (cudaring, cudaring_in, x, y, cudaring_owns) : cudaring_in; \
+  const pixel previous = uses_previous \
+      ? exchange_with_past (cudaring, cudaring_in, x, y, cudaring_owns) \
+      : cudaring_in; \
   float r = cudaring_in.r, g = cudaring_in.g, b = cudaring_in.b, a = cudaring_in.a;
 #define END_STAGE return saturate_pixel (make_pixel (r, g, b, a));
 
@@ -48,8 +51,8 @@ sample_between (const CudaRingArgs *args, float x, float y)
   pixel rows[2];
 
   UNROLLED (k, 2)
-    rows[k] =
-        mix_pixels (sample_whole (args, left, top + k), sample_whole (args, left + 1, top + k), across);
+    rows[k] = mix_pixels (
+        sample_whole (args, left, top + k), sample_whole (args, left + 1, top + k), across);
   return mix_pixels (rows[0], rows[1], y - (float) top);
 }
 
@@ -79,12 +82,16 @@ luma (float r, float g, float b)
 INLINE pixel
 exchange_with_past (const CudaRingArgs *args, pixel p, int x, int y, bool owns)
 {
-  long long at = 8 * ((long long) y * args->frames.out.width + x);
+  /* Every PAST_WEAVE-th pixel of a row lies together, as a warp takes them. */
+  int run = (args->frames.out.width + PAST_WEAVE - 1) / PAST_WEAVE;
+  long long at =
+      8 * ((long long) (y * PAST_WEAVE + (x & (PAST_WEAVE - 1))) * run + (unsigned) x / PAST_WEAVE);
   unsigned words[2];
   float v[4];
 
   UNROLLED (e, 2)
-    words[e] = put_field (quantize (CHANNEL (p, 2 * e), 16) & 0xffff, quantize (CHANNEL (p, 2 * e + 1), 16), 16, 16);
+    words[e] = put_field (
+        quantize (CHANNEL (p, 2 * e), 16) & 0xffff, quantize (CHANNEL (p, 2 * e + 1), 16), 16, 16);
   if (owns)
     store_bytes (args->present + at, words, 0, 8, 8);
   if (args->past)
@@ -112,8 +119,7 @@ is_within (int x, int y, int left, int top, int width, int height)
 
 #define in_region(box) is_within (x, y, (box)->x, (box)->y, (box)->width, (box)->height)
 #define in_caption(box) \
-  is_within ( \
-      x, y, (box)->caption_x, (box)->caption_y, (box)->caption_width, (box)->caption_height)
+  is_within (x, y, (box)->caption_x, (box)->caption_y, (box)->caption_width, (box)->caption_height)
 
 INLINE bool
 has_ink (const CudaRingRegions *regions, const CudaRingRegion *box, int x, int y)

@@ -37,7 +37,7 @@ typedef struct {
       IN_HAS (3) ? AT (pixels, 3, i, j) : 1)
 #define PUT(pixels, i, j, p) \
   UNROLLED (c_, 4) \
-    AT (pixels, c_, i, j) = CHANNEL (p, c_)
+  AT (pixels, c_, i, j) = CHANNEL (p, c_)
 
 /* A cell is what one thread stores, and a block is what it loads. */
 typedef PIXELS (CELL_W, CELL_H) Cell;

@@ -17,7 +17,8 @@ INLINE pixel
 finish_resampling (const CudaRingTaps *taps, const float *sums, int u, int v)
 {
   pixel p = make_pixel (sums[0], sums[1], sums[2], CARRIES (3) ? sums[3] : 1);
-  bool is_padding = PADS && ((u < taps->u.start) | (u >= taps->u.end) | (v < taps->v.start) | (v >= taps->v.end));
+  bool is_padding =
+      PADS && ((u < taps->u.start) | (u >= taps->u.end) | (v < taps->v.start) | (v >= taps->v.end));
   float values[4];
 
   if (!RAW_YUV)

@@ -34,7 +34,7 @@ encode_sample (float value, int c)
 
 /* The mean over the two pixels' width around a site. Only the values that count are evaluated. */
 #define SHRINK(site, before, at, after) \
-  ((site) == SITE_NEAREST        ? (at) \
+  ((site) == SITE_NEAREST          ? (at) \
           : (site) == SITE_CENTRED ? ((at) + (after)) * 0.5f \
                                    : ((before) + (after)) * 0.25f + (at) * 0.5f)
 
@@ -46,8 +46,8 @@ shrink_across (const Cell *cell, int c, int i, int j, int columns)
     return AT (cell, c, i, j);
 
   float at = AT (cell, c, 2 * i, j), after = AT (cell, c, 2 * i + 1, j);
-  return SHRINK (OUT_SITE_X, AT (cell, c, 2 * i - 1, j), at,
-      OUT_ODD && 2 * i + 1 >= columns ? at : after);
+  return SHRINK (
+      OUT_SITE_X, AT (cell, c, 2 * i - 1, j), at, OUT_ODD && 2 * i + 1 >= columns ? at : after);
 }
 
 INLINE float
@@ -82,7 +82,9 @@ encode_unit (const Cell *cell, unsigned *words, int p, int i, int j, int columns
 
       unsigned *element = &elements[bit / (8 * size)], bits = encode_sample (value, c);
 
-      *element = OUT_DEPTH (c) == 8 * size ? bits : put_field (*element, bits, bit % (8 * size), OUT_DEPTH (c));
+      *element = OUT_DEPTH (c) == 8 * size
+          ? bits
+          : put_field (*element, bits, bit % (8 * size), OUT_DEPTH (c));
     }
   }
   UNROLLED (e, OUT_UNIT (p) / size)

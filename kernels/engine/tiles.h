@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 /* The kernel for a resampling with many taps. A block of threads makes a tile in three phases: it
  * filters down the source's columns as it converts them, filters across the sums, and finishes the
- * tile's cells. The source is read SPAN columns at a time, which is once unless it shrinks a lot. */
+ * tile's cells. The source is read SPAN columns at a time, which is once unless it shrinks a lot.
+ */
 
 #define HALO_U (TURNS ? HALO_Y : HALO_X)
 #define HALO_V (TURNS ? HALO_X : HALO_Y)
@@ -13,6 +14,7 @@
 #define COLUMN COLUMN_FLOATS (SLOT (4) * LINES)
 
 typedef struct {
+  CudaRingStep steps[KEPT_STEPS + BATCH];
   float columns[GROUPS][SPREAD (SPAN)][COLUMN];
 #if TURNS
   float tile[SLOT (4)][HALO_Y + MAX_TILE_U][(HALO_X + TILE_V) | 1];
@@ -29,11 +31,8 @@ typedef struct {
 typedef float Sums[SLOT (4)][LINES][READ_W];
 
 INLINE void
-add_step (Sums sums, const CudaRingStep *step, const Raw *raw)
+add_step (Sums sums, const CudaRingStep *step, const Block *block)
 {
-  Block block;
-
-  decode (raw, &block);
   EACH (n, LINES) {
     float upper = step->weights[n][0], lower = step->weights[n][1];
 
@@ -42,26 +41,33 @@ add_step (Sums sums, const CudaRingStep *step, const Raw *raw)
     UNROLLED (c, 4)
       if (CARRIES (c))
         EACH (i, READ_W)
-          sums[SLOT (c)][n][i] = sums[SLOT (c)][n][i] + upper * AT (&block, c, i, 0) + lower * AT (&block, c, i, 1);
+          sums[SLOT (c)][n][i] =
+              sums[SLOT (c)][n][i] + upper * AT (block, c, i, 0) + lower * AT (block, c, i, 1);
   }
 }
 
 INLINE void
-filter_down (const CudaRingArgs *args, const CudaRingStep *steps, int x, float (*columns)[COLUMN],
-    int first)
+filter_down (
+    const CudaRingArgs *args, const CudaRingStep *steps, int x, float (*columns)[COLUMN], int first)
 {
+  const CudaRingImage *in = &args->frames.in;
   Sums sums = { { { 0 } } };
+  Raw raws[BATCH];
+  Block block;
 
-  /* Memory is slow to answer, so the rows of a batch are all asked for before any is used. */
-  ROLLED for (const CudaRingStep *end = steps + args->taps.n_steps; steps < end; steps += BATCH) {
-    Raw raws[BATCH];
-
-    EACH (s, BATCH)
-      fetch (&args->frames.in, &raws[s], x, steps[s].y);
+  /* Memory is slow to answer, so rows are asked for a batch of steps before they are used. */
+  EACH (s, BATCH)
+    fetch (in, &raws[s], x, 0, &steps[s].rows);
+  ROLLED for (int left = args->taps.n_steps; left > 0; left -= BATCH, steps += BATCH)
+  {
     EACH (s, BATCH) {
       const CudaRingStep step = steps[s];
+      const CudaRingRows ahead = steps[BATCH + s].rows;
 
-      add_step (sums, &step, &raws[s]);
+      decode (&raws[s], &block);
+      if (left > BATCH)
+        fetch (in, &raws[s], x, 0, &ahead);
+      add_step (sums, &step, &block);
     }
   }
 
@@ -77,7 +83,8 @@ filter_across (
     const CudaRingTaps *taps, Shared *shared, int group, int u, int tile_u, int start, bool adds)
 {
   int first = taps->u.firsts[u] - start;
-  int begin = CHUNKED ? max (-first, 0) : 0, end = CHUNKED ? min (N_TAPS_U (taps), SPAN - first) : N_TAPS_U (taps);
+  int begin = CHUNKED ? max (-first, 0) : 0,
+      end = CHUNKED ? min (N_TAPS_U (taps), SPAN - first) : N_TAPS_U (taps);
   float sums[COLUMN] = { 0 };
 
   EACH_TAP (k, begin, end) {
@@ -103,7 +110,8 @@ INLINE void
 fill_tile (const CudaRingArgs *args, Shared *shared, int u, int v)
 {
   const CudaRingTaps *taps = &args->taps;
-  int low = max (u - HALO_U, taps->u.start) - taps->u.start, high = min (u + taps->tile_u, taps->u.end) - taps->u.start;
+  int low = max (u - HALO_U, taps->u.start) - taps->u.start,
+      high = min (u + taps->tile_u, taps->u.end) - taps->u.start;
 
   if (low >= high || v + TILE_V <= taps->v.start || v - HALO_V >= taps->v.end)
     return;
@@ -112,13 +120,23 @@ fill_tile (const CudaRingArgs *args, Shared *shared, int u, int v)
   int one = taps->u.firsts[low], other = taps->u.firsts[high - 1];
   int begin = min (one, other) & -READ_W, end = max (one, other) + N_TAPS_U (taps), start = begin;
 
+  const CudaRingStep *steps = taps->steps + v / CUDARING_GROUP_LINES * taps->n_steps;
+
+  /* A GPU answers a thread's loads in order, so a step would wait behind the rows ahead. */
+  if (KEPT_STEPS) {
+    EACH_THREAD (i, GROUPS * taps->n_steps * (int) (sizeof *steps / sizeof steps->rows))
+      ((CudaRingRows *) shared->steps)[i] = ((const CudaRingRows *) steps)[i];
+    BARRIER ();
+    steps = shared->steps;
+  }
+
   do {
     EACH_THREAD (item, GROUPS * (SPAN / READ_W)) {
       int group = item / (SPAN / READ_W), first = item % (SPAN / READ_W) * READ_W;
 
       if (start + first < end)
-        filter_down (args, taps->steps + (v / CUDARING_GROUP_LINES + group) * taps->n_steps,
-            start + first, shared->columns[group], first);
+        filter_down (
+            args, steps + group * taps->n_steps, start + first, shared->columns[group], first);
     }
     BARRIER ();
     EACH_THREAD (item, GROUPS * (high - low)) {
@@ -138,8 +156,9 @@ get_resampled (const CudaRingTaps *taps, const Shared *shared, int tile_u, int t
   int u = TURNS ? y : x, v = TURNS ? x : y;
   float sums[4];
 
+  /* What was never filled is padding, or lies outside the target. */
   UNROLLED (c, 4)
-    sums[c] = CARRIES (c) ? TILE_AT (c, u - tile_u, v - tile_v) : 0;
+    sums[c] = CARRIES (c) ? TILE_AT (c, u - tile_u, v - tile_v) : 0; /* NOLINT */
   return finish_resampling (taps, sums, u, v);
 }
 

@@ -53,7 +53,8 @@ beside_upstream (const Job *jobs, guint n_jobs)
     const gchar *turn = strstr (job->properties, "video-direction");
     g_autofree gchar *peer = g_strconcat ("cudaconvertscale ", turn, NULL);
 
-    report (job->job, time_filter (job->in, job->properties, job->out), "cudaconvertscale", bench_time_element (job->in, peer, job->out), job->target);
+    report (job->job, time_filter (job->in, job->properties, job->out), "cudaconvertscale",
+        bench_time_element (job->in, peer, job->out), job->target);
   }
 }
 
@@ -82,8 +83,10 @@ run_scaling (void)
     { "4K NV12 to 1080p, bilinear", NV12 UHD, "method=bilinear", NV12 HD, 1 },
     { "4K NV12 to 1080p RGBA, bilinear", NV12 UHD, "method=bilinear", RGBA HD, 1 },
     { "4K RGBA to 1080p NV12, bilinear", RGBA UHD, "method=bilinear", NV12 HD, 1 },
-    { "4K NV12 to 640x640 RGBP, bilinear", NV12 UHD, "method=bilinear", CUDA ",format=RGBP,width=640,height=640", 1 },
-    { "1080p NV12 to 720p, bilinear", NV12 HD, "method=bilinear", NV12 ",width=1280,height=720", 1 },
+    { "4K NV12 to 640x640 RGBP, bilinear", NV12 UHD, "method=bilinear",
+        CUDA ",format=RGBP,width=640,height=640", 1 },
+    { "1080p NV12 to 720p, bilinear", NV12 HD, "method=bilinear", NV12 ",width=1280,height=720",
+        1 },
     { "1080p NV12 to 4K, bilinear", NV12 HD, "method=bilinear", NV12 UHD, 1 },
     { "1080p NV12 to 4K RGBA, bilinear", NV12 HD, "method=bilinear", RGBA UHD, 1 },
     { "4K NV12 turned", NV12 UHD, "video-direction=90r", NV12, 1 },
@@ -101,19 +104,26 @@ run_scaling (void)
 static void
 run_pairs (void)
 {
-  g_autoptr (GstElement) upstream = gst_object_ref_sink (gst_element_factory_make ("cudaconvertscale", NULL));
+  g_autoptr (GstElement) upstream =
+      gst_object_ref_sink (gst_element_factory_make ("cudaconvertscale", NULL));
   g_autoptr (GstCaps) caps = gst_pad_get_pad_template_caps (upstream->sinkpads->data);
   g_autoptr (GRand) random = g_rand_new_with_seed (1);
   const GValue *formats = gst_structure_get_value (gst_caps_get_structure (caps, 0), "format");
   gint n = (gint) gst_value_list_get_size (formats);
   gdouble sum = 0, worst = INFINITY;
 
+  g_assert (n > 11);
+
   for (gint i = 0; i < n + N_SEEDED_PAIRS; i++) {
-    gint one = i < n ? i : g_rand_int_range (random, 0, n), other = (one + (i < n ? 11 : g_rand_int_range (random, 1, n))) % n;
-    const gchar *from = g_value_get_string (gst_value_list_get_value (formats, one)), *to = g_value_get_string (gst_value_list_get_value (formats, other));
-    g_autofree gchar *in = g_strconcat (CUDA UHD ",format=", from, NULL), *out = g_strconcat (CUDA ",format=", to, NULL);
+    gint one = i < n ? i : g_rand_int_range (random, 0, n),
+         other = (one + (i < n ? 11 : g_rand_int_range (random, 1, n))) % n;
+    const gchar *from = g_value_get_string (gst_value_list_get_value (formats, one)),
+                *to = g_value_get_string (gst_value_list_get_value (formats, other));
+    g_autofree gchar *in = g_strconcat (CUDA UHD ",format=", from, NULL),
+                     *out = g_strconcat (CUDA ",format=", to, NULL);
     g_autofree gchar *job = g_strdup_printf ("4K %s to %s", from, to);
-    gdouble ours = time_filter (in, "", out), theirs = bench_time_element (in, "cudaconvertscale", out);
+    gdouble ours = time_filter (in, "", out),
+            theirs = bench_time_element (in, "cudaconvertscale", out);
 
     report (job, ours, "cudaconvertscale", theirs, 0);
     sum += log (theirs / ours);
@@ -129,11 +139,14 @@ run_pairs (void)
 static GStrv
 ask_python (const gchar *group)
 {
-  g_autofree gchar *self = g_file_read_link ("/proc/self/exe", NULL), *folder = g_path_get_dirname (self), *output = NULL;
+  g_autofree gchar *self = g_file_read_link ("/proc/self/exe", NULL),
+                   *folder = g_path_get_dirname (self), *output = NULL;
   g_autofree gchar *script = g_build_filename (folder, "peers.py", NULL);
-  g_autoptr (GSubprocess) python = g_subprocess_new (G_SUBPROCESS_FLAGS_STDOUT_PIPE, NULL, "python3", script, group, NULL);
+  g_autoptr (GSubprocess) python =
+      g_subprocess_new (G_SUBPROCESS_FLAGS_STDOUT_PIPE, NULL, "python3", script, group, NULL);
 
-  if (!python || !g_subprocess_communicate_utf8 (python, NULL, NULL, &output, NULL, NULL) || !g_subprocess_get_successful (python))
+  if (!python || !g_subprocess_communicate_utf8 (python, NULL, NULL, &output, NULL, NULL) ||
+      !g_subprocess_get_successful (python))
     g_print ("Some peers are missing: they need python3 with PyTorch, and NPP.\n");
   return g_strsplit (output ? output : "", "\n", -1);
 }
@@ -148,7 +161,8 @@ beside_python (GStrv lines, const gchar *key, const Job *job)
     g_auto (GStrv) fields = g_strsplit (*lines, "\t", 3);
 
     if (g_strv_length (fields) == 3 && g_strcmp0 (fields[0], key) == 0) {
-      report (job->job, ours, fields[1], g_ascii_strtod (fields[2], NULL), g_str_has_prefix (fields[1], "eager") ? 15 : job->target);
+      report (job->job, ours, fields[1], g_ascii_strtod (fields[2], NULL),
+          g_str_has_prefix (fields[1], "eager") ? 15 : job->target);
       has_peer = TRUE;
     }
   }
@@ -161,20 +175,27 @@ run_tensors (void)
 {
   g_auto (GStrv) peers = ask_python ("tensors");
 
-  beside_python (peers, "tensor-1080p", &(Job){ "1080p NV12 to a letterboxed tensor", NV12 HD, "fit=letterbox", MODEL, 2 });
-  beside_python (peers, "tensor-4K", &(Job){ "4K NV12 to a letterboxed tensor", NV12 UHD, "fit=letterbox", MODEL, 2 });
+  beside_python (peers, "tensor-1080p",
+      &(Job){ "1080p NV12 to a letterboxed tensor", NV12 HD, "fit=letterbox", MODEL, 2 });
+  beside_python (peers, "tensor-4K",
+      &(Job){ "4K NV12 to a letterboxed tensor", NV12 UHD, "fit=letterbox", MODEL, 2 });
 }
 
 static void
 run_points (void)
 {
   static const gchar *const jobs[][2] = {
-    { "Five point operations on 4K RGBA", "ops=\"balance(saturation=1.2, hue=0.1), gamma(gamma=1.5), invert, balance(contrast=1.1), threshold\"" },
-    { "A user's code on 4K RGBA", "params=gain=1.5 code=\"float d = (x - width / 2.0f) / width; r *= gain; g = 1 - g; b *= 1 - d * d;\"" },
+    { "Five point operations on 4K RGBA",
+        "ops=\"balance(saturation=1.2, hue=0.1), gamma(gamma=1.5), invert, balance(contrast=1.1), "
+        "threshold\"" },
+    { "A user's code on 4K RGBA",
+        "params=gain=1.5 code=\"float d = (x - width / 2.0f) / width; r *= gain; g = 1 - g; b *= 1 "
+        "- d * d;\"" },
   };
 
   for (guint i = 0; i < G_N_ELEMENTS (jobs); i++)
-    report (jobs[i][0], time_filter (RGBA UHD, jobs[i][1], RGBA), "a copy on the GPU", bench_time_copy ((gsize) 3840 * 2160 * 4), 1 / 1.15);
+    report (jobs[i][0], time_filter (RGBA UHD, jobs[i][1], RGBA), "a copy on the GPU",
+        bench_time_copy ((gsize) 3840 * 2160 * 4), 1 / 1.15);
 }
 
 static void
@@ -185,7 +206,8 @@ run_neighbours (void)
     { "sobel", "Sobel on 4K RGBA", "ops=sobel" },
     { "sobel-half", "Sobel on 4K RGBA", "ops=sobel" },
     { "median", "Median on 4K RGBA", "ops=median" },
-    { "warp", "Warp on 4K RGBA", "ops=\"warp(matrix=[0.95, 0.05, 20, -0.04, 0.97, 60, -1e-5, 1e-5, 1])\"" },
+    { "warp", "Warp on 4K RGBA",
+        "ops=\"warp(matrix=[0.95, 0.05, 20, -0.04, 0.97, 60, -1e-5, 1e-5, 1])\"" },
   };
   g_auto (GStrv) peers = ask_python ("operations");
 
@@ -196,30 +218,35 @@ run_neighbours (void)
 static void
 run_start (void)
 {
-  gdouble time = bench_time_first_frame ("cudaringtestsrc num-buffers=1 ! " NV12 HD " ! cudaringfilter fit=letterbox ops=invert ! " MODEL);
+  gdouble time = bench_time_first_frame ("cudaringtestsrc num-buffers=1 ! " NV12 HD
+                                         " ! cudaringfilter fit=letterbox ops=invert ! " MODEL);
 
-  g_print ("%-44s %9.1f  %-23s %9.1f", "First frame, with a warm cache", time, "the limit", 20000.0);
+  g_print (
+      "%-44s %9.1f  %-23s %9.1f", "First frame, with a warm cache", time, "the limit", 20000.0);
   print_verdict (20000 / time, 1);
 }
 
 static void
 warm_cache (void)
 {
-  bench_time_first_frame ("cudaringtestsrc num-buffers=1 ! " NV12 HD " ! cudaringfilter fit=letterbox ops=invert ! " MODEL);
+  bench_time_first_frame ("cudaringtestsrc num-buffers=1 ! " NV12 HD
+                          " ! cudaringfilter fit=letterbox ops=invert ! " MODEL);
 }
 
 static void
 run_cpu (void)
 {
-  static const gchar *const pairs[][2] = { { "NV12", "RGBA" }, { "NV12", "RGB" }, { "I420", "BGRx" }, { "YUY2", "BGR" },
-    { "P010_10LE", "RGBA" }, { "RGBA", "NV12" }, { "RGB", "I420" }, { "NV12", "I420" }, { "YUY2", "I420" }, { "P010_10LE", "NV12" },
-    { "NV12", "GRAY8" }, { "RGB", "BGRx" }, { "NV12", "NV12,width=1280,height=720" }, { "NV12", "RGB,width=640,height=360" },
-    { "RGBA", "RGBA,width=1280,height=720" } };
+  static const gchar *const pairs[][2] = { { "NV12", "RGBA" }, { "NV12", "RGB" },
+    { "I420", "BGRx" }, { "YUY2", "BGR" }, { "P010_10LE", "RGBA" }, { "RGBA", "NV12" },
+    { "RGB", "I420" }, { "NV12", "I420" }, { "YUY2", "I420" }, { "P010_10LE", "NV12" },
+    { "NV12", "GRAY8" }, { "RGB", "BGRx" }, { "NV12", "NV12,width=1280,height=720" },
+    { "NV12", "RGB,width=640,height=360" }, { "RGBA", "RGBA,width=1280,height=720" } };
   gdouble sum = 0;
 
   g_setenv ("CUDARING_DEVICE", "host", TRUE);
   for (guint i = 0; i < G_N_ELEMENTS (pairs); i++) {
-    g_autofree gchar *in = g_strconcat ("video/x-raw" HD ",format=", pairs[i][0], NULL), *out = g_strconcat ("video/x-raw,format=", pairs[i][1], NULL);
+    g_autofree gchar *in = g_strconcat ("video/x-raw" HD ",format=", pairs[i][0], NULL),
+                     *out = g_strconcat ("video/x-raw,format=", pairs[i][1], NULL);
     g_autofree gchar *job = g_strdup_printf ("%s to %s", pairs[i][0], pairs[i][1]);
     gdouble ours = time_filter (in, "method=bilinear", out);
     gdouble alone = bench_time_element (in, "videoconvertscale dither=none", out);
@@ -267,7 +294,8 @@ main (int argc, char **argv)
   gboolean lists = g_strcmp0 (argv[1], "--list") == 0, gpu = !lists && bench_has_gpu (), ok = TRUE;
 
   if (!lists)
-    g_print ("%-44s %9s  %-23s %9s %8s   %s\n", "job", "us/frame", "peer", "us/frame", "speed", "target");
+    g_print ("%-44s %9s  %-23s %9s %8s   %s\n", "job", "us/frame", "peer", "us/frame", "speed",
+        "target");
   for (guint i = 0; i < G_N_ELEMENTS (cases); i++) {
     if (lists)
       g_print ("%s\n", cases[i].name);

@@ -23,7 +23,8 @@ typedef struct {
 static CudaRingDevice *
 open_gpu (void)
 {
-  GstCudaContext *context = cudaring_driver_load (NULL) ? cudaring_driver_get_primary_context (0, NULL) : NULL;
+  GstCudaContext *context =
+      cudaring_driver_load (NULL) ? cudaring_driver_get_primary_context (0, NULL) : NULL;
   CudaRingDevice *gpu = context ? cudaring_device_new_cuda (context, NULL) : NULL;
 
   gst_clear_object (&context);
@@ -33,7 +34,8 @@ open_gpu (void)
 static int
 compare (const void *a, const void *b)
 {
-  return (*(const gdouble *) a > *(const gdouble *) b) - (*(const gdouble *) a < *(const gdouble *) b);
+  return (*(const gdouble *) a > *(const gdouble *) b) -
+      (*(const gdouble *) a < *(const gdouble *) b);
 }
 
 /* The median of the rounds. Two shorter ones warm up, and find how many frames fill a round. */
@@ -74,7 +76,8 @@ on_frame (GstPad *pad, GstPadProbeInfo *info, gpointer data)
   Run *run = data;
 
   g_ptr_array_add (run->frames, buffer);
-  if (run->frames->len == MAX_FRAMES || run->frames->len * gst_buffer_get_size (buffer) > ENOUGH_BYTES) {
+  if (run->frames->len == MAX_FRAMES ||
+      run->frames->len * gst_buffer_get_size (buffer) > ENOUGH_BYTES) {
     time_rounds (run, push);
     GST_PAD_PROBE_INFO_FLOW_RETURN (info) = GST_FLOW_EOS;
   }
@@ -95,7 +98,8 @@ play_to_end (GstElement *pipeline)
   g_autoptr (GstElement) sink = gst_bin_get_by_name (GST_BIN (pipeline), "end");
   gint ended = FALSE;
 
-  gst_pad_add_probe (sink->sinkpads->data, GST_PAD_PROBE_TYPE_EVENT_DOWNSTREAM, on_event, &ended, NULL);
+  gst_pad_add_probe (
+      sink->sinkpads->data, GST_PAD_PROBE_TYPE_EVENT_DOWNSTREAM, on_event, &ended, NULL);
   gst_element_set_state (pipeline, GST_STATE_PLAYING);
   while (!g_atomic_int_get (&ended))
     g_usleep (2000);
@@ -105,10 +109,14 @@ play_to_end (GstElement *pipeline)
 gdouble
 bench_time_element (const gchar *in_caps, const gchar *element, const gchar *out_caps)
 {
-  g_autofree gchar *description = g_strdup_printf ("cudaringtestsrc pattern=noise ! capsfilter name=start caps=\"%s\" ! %s ! %s ! "
-      "fakesink name=end sync=false enable-last-sample=false", in_caps, element, out_caps);
-  g_autoptr (GstElement) pipeline = bench_make_pipeline (description), start = gst_bin_get_by_name (GST_BIN (pipeline), "start");
-  g_autoptr (CudaRingDevice) gpu = g_strcmp0 (g_getenv ("CUDARING_DEVICE"), "host") == 0 ? NULL : open_gpu ();
+  g_autofree gchar *description = g_strdup_printf (
+      "cudaringtestsrc pattern=noise ! capsfilter name=start caps=\"%s\" ! %s ! %s ! "
+      "fakesink name=end sync=false enable-last-sample=false",
+      in_caps, element, out_caps);
+  g_autoptr (GstElement) pipeline = bench_make_pipeline (description),
+                         start = gst_bin_get_by_name (GST_BIN (pipeline), "start");
+  g_autoptr (CudaRingDevice) gpu =
+      g_strcmp0 (g_getenv ("CUDARING_DEVICE"), "host") == 0 ? NULL : open_gpu ();
   g_autoptr (GPtrArray) frames = g_ptr_array_new_with_free_func ((GDestroyNotify) gst_buffer_unref);
   g_autoptr (GstPad) pad = gst_pad_get_peer (start->srcpads->data);
   Run run = { .gpu = gpu, .frames = frames, .pad = pad };
@@ -126,14 +134,17 @@ bench_time_element (const gchar *in_caps, const gchar *element, const gchar *out
 static void
 copy (Run *run, gpointer frame)
 {
-  cudaring_device_copy (run->gpu, run->stream, &(CudaRingPiece){ .width = run->target->size, .rows = 1 }, ((CudaRingBlock *) frame)->gpu, run->target->gpu, NULL);
+  cudaring_device_copy (run->gpu, run->stream,
+      &(CudaRingPiece){ .width = run->target->size, .rows = 1 }, ((CudaRingBlock *) frame)->gpu,
+      run->target->gpu, NULL);
 }
 
 gdouble
 bench_time_copy (gsize size)
 {
   g_autoptr (CudaRingDevice) gpu = open_gpu ();
-  g_autoptr (GPtrArray) frames = g_ptr_array_new_with_free_func ((GDestroyNotify) cudaring_block_unref);
+  g_autoptr (GPtrArray) frames =
+      g_ptr_array_new_with_free_func ((GDestroyNotify) cudaring_block_unref);
   g_autoptr (CudaRingBlock) target = cudaring_block_new (gpu, CUDARING_MEMORY_PRIVATE, size, NULL);
   Run run = { .gpu = gpu, .frames = frames, .target = target };
 
@@ -157,7 +168,8 @@ note_context (GstBus *bus, GstMessage *message, gpointer time)
 static GstPadProbeReturn
 note_frame (GstPad *pad, GstPadProbeInfo *info, gpointer time)
 {
-  gst_cuda_memory_sync (GST_CUDA_MEMORY_CAST (gst_buffer_peek_memory (GST_PAD_PROBE_INFO_BUFFER (info), 0)));
+  gst_cuda_memory_sync (
+      GST_CUDA_MEMORY_CAST (gst_buffer_peek_memory (GST_PAD_PROBE_INFO_BUFFER (info), 0)));
   *(guint64 *) time = cudaring_now ();
   return GST_PAD_PROBE_REMOVE;
 }
@@ -166,7 +178,8 @@ gdouble
 bench_time_first_frame (const gchar *description)
 {
   g_autofree gchar *whole = g_strconcat (description, " ! fakesink name=end", NULL);
-  g_autoptr (GstElement) pipeline = bench_make_pipeline (whole), sink = gst_bin_get_by_name (GST_BIN (pipeline), "end");
+  g_autoptr (GstElement) pipeline = bench_make_pipeline (whole),
+                         sink = gst_bin_get_by_name (GST_BIN (pipeline), "end");
   guint64 start = 0, end = 0;
 
   gst_bus_set_sync_handler (GST_ELEMENT_BUS (pipeline), NULL, NULL, NULL);

@@ -11,7 +11,9 @@
 #include <unistd.h>
 #include <utime.h>
 
-#define JOB "videotestsrc num-buffers=1 pattern=black ! " VIDEO (RGBA, 8, 8) " ! " FILTER " code=\"r = %d / 255.0;\" ! video/x-raw ! "
+#define JOB \
+  "videotestsrc num-buffers=1 pattern=black ! " VIDEO ( \
+      RGBA, 8, 8) " ! " FILTER " code=\"r = %d / 255.0;\" ! video/x-raw ! "
 
 static gchar *
 use_new_cache (void)
@@ -79,7 +81,8 @@ GST_START_TEST (an_entry_is_private_reused_and_replaced_if_damaged)
     fail_unless (g_file_set_contents (path, contents, (gssize) (size * i / 2), NULL));
     ino_t damaged = status_of (path).st_ino;
     assert_runs (1);
-    fail_unless (status_of (path).st_ino != damaged && status_of (path).st_size > (gssize) size / 2);
+    fail_unless (
+        status_of (path).st_ino != damaged && status_of (path).st_size > (gssize) size / 2);
   }
   assert_runs (2);
   assert_equals_int (count_files (folder), 2);
@@ -110,7 +113,8 @@ GST_START_TEST (the_least_used_entries_go_and_other_files_stay)
     g_autofree gchar *name = g_strdup_printf (i ? "cache/%064d.kernel" : "cache/%064d.txt", i);
     gchar *path = write_file (name, "");
 
-    fail_unless (truncate (path, CUDARING_CACHE_BYTES / 5 * 2) == 0 && g_utime (path, &(struct utimbuf){ i, i }) == 0);
+    fail_unless (truncate (path, (off_t) CUDARING_CACHE_BYTES / 5 * 2) == 0 &&
+        g_utime (path, &(struct utimbuf){ i, i }) == 0);
     g_ptr_array_add (paths, path);
   }
   assert_runs (1);
@@ -138,7 +142,10 @@ GST_START_TEST (without_a_compiler_only_the_filter_fails)
   filter_expect_error (VIDEO (RGBA, 8, 8), "ops=invert", NULL, GST_RESOURCE_ERROR_NOT_FOUND,
       rig_has_gpu () ? "libnvrtc.so.0 could not be loaded*" : "*need a C compiler called `cc`*");
 
-  g_autoptr (Pipe) writer = pipe_play ("videotestsrc num-buffers=5 ! " VIDEO (NV12, 64, 48) " ! " SINK), reader = pipe_play (SRC " ! " FILTER " ! fakesink");
+  g_autoptr (Pipe) writer =
+      pipe_play ("videotestsrc num-buffers=5 ! " VIDEO (NV12, 64, 48) " ! " SINK),
+                   reader = pipe_play (SRC " ! " FILTER " ! fakesink");
+  pipe_wait_for_eos (writer);
   pipe_wait_for_eos (reader);
   assert_equals_uint64 (pipe_stat (reader, "filter", "delivered"), 5);
 }
@@ -146,7 +153,8 @@ GST_END_TEST
 
 /* NULL, or the compiler's message */
 static gchar *
-compile_for_cuda (const gchar *in, const gchar *out, const CudaRingRecipe *recipe, GstVideoOrientationMethod direction, guint architecture)
+compile_for_cuda (const gchar *in, const gchar *out, const CudaRingRecipe *recipe,
+    GstVideoOrientationMethod direction, guint architecture)
 {
   g_autoptr (CudaRingChain) chain = cudaring_chain_new (recipe, NULL, NULL);
   g_autoptr (GstCaps) in_caps = gst_caps_from_string (in), out_caps = gst_caps_from_string (out);
@@ -158,17 +166,21 @@ compile_for_cuda (const gchar *in, const gchar *out, const CudaRingRecipe *recip
 
   fail_unless (chain && gst_video_info_from_caps (&info, in_caps));
   cudaring_format_from_video (&job.in, &info);
-  if (!cudaring_format_from_tensor (&job.out, gst_caps_get_structure (out_caps, 0), &(CudaRingTensorStyle){ .std = { 1, 2, 3 } }, NULL)) {
+  if (!cudaring_format_from_tensor (&job.out, gst_caps_get_structure (out_caps, 0),
+          &(CudaRingTensorStyle){ .std = { 1, 2, 3 } }, NULL)) {
     fail_unless (gst_video_info_from_caps (&info, out_caps));
     cudaring_format_from_video (&job.out, &info);
   }
-  fail_unless (cudaring_geometry_init (&job.geometry, &framing, &job.in, &(CudaRingBox){ .size = { job.in.size[0], job.in.size[1] } }, &job.out, NULL));
+  fail_unless (cudaring_geometry_init (&job.geometry, &framing, &job.in,
+      &(CudaRingBox){ .size = { job.in.size[0], job.in.size[1] } }, &job.out, NULL));
 
   g_autoptr (GArray) passes = cudaring_passes_plan (&job, chain, &frames, NULL);
   fail_unless (passes->len > 0);
   for (guint i = 0; i < passes->len; i++) {
-    g_autofree gchar *text = cudaring_generate (&g_array_index (passes, CudaRingPass, i), chain, TRUE);
-    g_autoptr (GBytes) code = cudaring_nvrtc_compile (&(CudaRingKernelSource){ .text = text }, architecture, &error);
+    g_autofree gchar *text =
+        cudaring_generate (&g_array_index (passes, CudaRingPass, i), chain, TRUE);
+    g_autoptr (GBytes) code =
+        cudaring_nvrtc_compile (&(CudaRingKernelSource){ .text = text }, architecture, &error);
 
     if (!code)
       return g_strdup (error->message);
@@ -181,7 +193,8 @@ GST_START_TEST (nvrtc_compiles_every_kind_of_kernel)
 {
   static const gchar *const pairs[][2] = {
     { VIDEO (NV12, 3840, 2160), VIDEO (RGBA, 3840, 2160) },
-    { VIDEO (RGB, 321, 321), VIDEO (P010_10LE, 321, 321) ",colorimetry=bt2020,chroma-site=cosited" },
+    { VIDEO (RGB, 321, 321),
+        VIDEO (P010_10LE, 321, 321) ",colorimetry=bt2020,chroma-site=cosited" },
     { VIDEO (NV12, 1920, 1080), "tensor/strided,type=float16,dims=<1,3,640,640>" },
     { VIDEO (VUYA, 8000, 600), VIDEO (YUY2, 11, 11) ",colorimetry=bt709" },
     { VIDEO (ARGB64, 1920, 1080), VIDEO (RGB10A2_LE, 700, 700) },
@@ -189,17 +202,26 @@ GST_START_TEST (nvrtc_compiles_every_kind_of_kernel)
   const CudaRingRecipe nothing = { .ops = NULL };
 
   for (guint i = 0; i < 2 * G_N_ELEMENTS (pairs); i++)
-    assert_equals_string (compile_for_cuda (pairs[i / 2][0], pairs[i / 2][1], &nothing, i % 2, i % 2 ? 75 : 90), NULL);
+    assert_equals_string (
+        compile_for_cuda (pairs[i / 2][0], pairs[i / 2][1], &nothing, i % 2, i % 2 ? 75 : 90),
+        NULL);
 
   g_auto (GStrv) names = cudaring_text_list_operations ();
-  g_autofree gchar *cube = write_file ("a.cube", "LUT_3D_SIZE 2\n0 0 0\n0 0 0\n0 0 0\n0 0 0\n0 0 0\n0 0 0\n0 0 0\n0 0 0");
+  g_autofree gchar *cube = write_file (
+      "a.cube", "LUT_3D_SIZE 2\n0 0 0\n0 0 0\n0 0 0\n0 0 0\n0 0 0\n0 0 0\n0 0 0\n0 0 0");
   g_autofree gchar *lut = g_strdup_printf ("lut(file=%s)", cube);
   for (gchar **name = names; *name; name++)
-    assert_equals_string (compile_for_cuda (VIDEO (RGBA, 64, 64), VIDEO (RGBA, 64, 64), &(CudaRingRecipe){ .ops = g_str_equal (*name, "lut") ? lut : *name }, 0, 90), NULL);
+    assert_equals_string (
+        compile_for_cuda (VIDEO (RGBA, 64, 64), VIDEO (RGBA, 64, 64),
+            &(CudaRingRecipe){ .ops = g_str_equal (*name, "lut") ? lut : *name }, 0, 90),
+        NULL);
 
-  CudaRingCode code = { .name = "d\xc3\xa9j\xc3\xa0 (1).cu", .text = "r = min (r, 1);\nif (x) return;\ng = 1 +;" };
-  g_autofree gchar *message = compile_for_cuda (VIDEO (RGBA, 64, 64), VIDEO (RGBA, 64, 64), &(CudaRingRecipe){ .code = &code }, 0, 90);
-  fail_unless (g_pattern_match_simple ("*\nd\xc3\xa9j\xc3\xa0 (1).cu:3: error*1 error*", message), "%s", message);
+  CudaRingCode code = { .name = "d\xc3\xa9j\xc3\xa0 (1).cu",
+    .text = "r = min (r, 1);\nif (x) return;\ng = 1 +;" };
+  g_autofree gchar *message = compile_for_cuda (
+      VIDEO (RGBA, 64, 64), VIDEO (RGBA, 64, 64), &(CudaRingRecipe){ .code = &code }, 0, 90);
+  fail_unless (g_pattern_match_simple ("*\nd\xc3\xa9j\xc3\xa0 (1).cu:3: error*1 error*", message),
+      "%s", message);
 }
 GST_END_TEST
 

@@ -34,8 +34,11 @@ level (const Frame *frame, gint x, gint y, gint c)
 GST_START_TEST (code_has_its_place_its_time_and_its_parameters)
 {
   g_autoptr (Frame) in = noise ();
-  g_autoptr (Pipe) pipe = filter_pipe (in, "params=\"gain=2, list=[1, 5]\" code=\"r = (x + width) / 255.0; g = (y * gain + height) / 255;"
-      "b = (t * 10 + frame + list[1]) / 255; if (x < 5) return; a = min (2, 0.2f);\"", NULL);
+  g_autoptr (Pipe) pipe = filter_pipe (in,
+      "params=\"gain=2, list=[1, 5]\" code=\"r = (x + width) / 255.0; g = (y * gain + height) / "
+      "255;"
+      "b = (t * 10 + frame + list[1]) / 255; if (x < 5) return; a = min (2, 0.2f);\"",
+      NULL);
 
   for (gint n = 0; n < 3; n++) {
     GstBuffer *buffer = frame_to_buffer (in);
@@ -45,7 +48,8 @@ GST_START_TEST (code_has_its_place_its_time_and_its_parameters)
     for (gint i = 0; i < 70 * 9; i++) {
       gint x = i % 70, y = i / 70;
 
-      fail_unless (level (out, x, y, 0) == x + 70 && level (out, x, y, 1) == 2 * y + 9 && level (out, x, y, 2) == 11 * n + 5 &&
+      fail_unless (level (out, x, y, 0) == x + 70 && level (out, x, y, 1) == 2 * y + 9 &&
+          level (out, x, y, 2) == 11 * n + 5 &&
           level (out, x, y, 3) == (x < 5 ? level (in, x, y, 3) : 51));
     }
   }
@@ -63,7 +67,8 @@ GST_START_TEST (sample_reads_anywhere_and_never_outside)
   pipe_set (pipe, "filter", "code", "float zero = t; r = sample (zero / zero, -1e30).r;");
   assert_red (pipe, in, level (in, 0, 0, 0));
   /* It reads what the operations have made. */
-  g_object_set (pipe_get (pipe, "filter"), "ops", "invert", "code", "r = sample (2147483647, y).b;", NULL);
+  g_object_set (
+      pipe_get (pipe, "filter"), "ops", "invert", "code", "r = sample (2147483647, y).b;", NULL);
   assert_red (pipe, in, 255 - level (in, 69, y, 2));
   assert_equals_int (pipe_count_warnings (pipe, "*"), 0);
 }
@@ -75,7 +80,8 @@ GST_START_TEST (a_new_value_needs_no_new_kernel)
   g_autoptr (Pipe) pipe = filter_pipe (in, "code=\"r = v / 255;\" params=v=0 ops=blur", NULL);
 
   for (gint v = 1; v < 20; v++) {
-    g_autofree gchar *params = g_strdup_printf ("v=%d", v), *ops = g_strdup_printf ("blur(sigma=%d)", v);
+    g_autofree gchar *params = g_strdup_printf ("v=%d", v),
+                     *ops = g_strdup_printf ("blur(sigma=%d)", v);
 
     g_object_set (pipe_get (pipe, "filter"), "params", params, "ops", ops, NULL);
     assert_red (pipe, in, v);
@@ -120,10 +126,13 @@ GST_END_TEST
 /* Either pair of settings gives 10. Half of each would not. */
 GST_START_TEST (one_call_changes_everything_between_two_frames)
 {
-  g_autoptr (Pipe) pipe = pipe_play ("videotestsrc ! " RGBA " ! " FILTER " code=\"r = (v + 4) / 255;\" params=v=6 ! " RGBA " ! " APPSINK " max-buffers=4");
+  g_autoptr (Pipe) pipe =
+      pipe_play ("videotestsrc ! " RGBA " ! " FILTER
+                 " code=\"r = (v + 4) / 255;\" params=v=6 ! " RGBA " ! " APPSINK " max-buffers=4");
 
   for (guint i = 0; i < 400; i++) {
-    g_object_set (pipe_get (pipe, "filter"), "code", i % 2 ? "r = (v + 4) / 255;" : "r = (v + 9) / 255;", "params", i % 2 ? "v=6" : "v=1", NULL);
+    g_object_set (pipe_get (pipe, "filter"), "code",
+        i % 2 ? "r = (v + 4) / 255;" : "r = (v + 9) / 255;", "params", i % 2 ? "v=6" : "v=1", NULL);
 
     g_autoptr (GstSample) sample = pipe_pull_sample (pipe);
     g_autoptr (Frame) out = frame_from_sample (sample);
@@ -135,9 +144,10 @@ GST_END_TEST
 GST_START_TEST (a_file_loads_as_people_save_it)
 {
   static const gchar *const texts[] = {
-    "#pragma param v 3\n#define N \\\n  255\nr = v / N;\n",
-    "\xef\xbb\xbf#pragma param v 3\r\n#define N \\\r\n  255\r\n/* caf\xc3\xa9\r\n#pragma param no */ r = v / N; // \xe9t\xe9",
-    "#pragma param v 3\r\tr = v / 255; // sample\r",
+    "#pragma param v = 3\n#define N \\\n  255\nr = v / N;\n",
+    "\xef\xbb\xbf#pragma param v = 3\r\n#define N \\\r\n  255\r\nr = v / N; // caf\xc3\xa9",
+    "#pragma param v = 3\n/* \xe9t\xe9\n#pragma param no */ r = v / 255;",
+    "#pragma param v = 3\r\tr = v / 255; // sample\r",
   };
   g_autoptr (Frame) in = noise ();
   g_autoptr (Pipe) pipe = filter_pipe (in, "", NULL);
@@ -145,8 +155,9 @@ GST_START_TEST (a_file_loads_as_people_save_it)
   for (guint i = 0; i < G_N_ELEMENTS (texts); i++) {
     g_autofree gchar *path = write_file ("my \"k\xc3\xa9rnel\"\\\n#error $(x).cu", texts[i]);
 
-    g_object_set (pipe_get (pipe, "filter"), "location", path, "params", i == 2 ? "v=8" : NULL, NULL);
-    assert_red (pipe, in, i == 2 ? 8 : 3);
+    g_object_set (
+        pipe_get (pipe, "filter"), "location", path, "params", i == 3 ? "v=8" : NULL, NULL);
+    assert_red (pipe, in, i == 3 ? 8 : 3);
   }
   assert_equals_int (pipe_count_warnings (pipe, "*"), 0);
 }
@@ -170,8 +181,9 @@ GST_START_TEST (mistakes_at_the_start_are_errors_that_name_the_place)
   static const gchar *const cases[][3] = {
     { "r = 1;\r\n/* two */\r\ng = 1 +;\r\n", "", "*/bad.cu:3:*" },
     { "/*\n\n*/\n#pragma pass\nr = nowhere (1);", "", "*/bad.cu:5:*nowhere*" },
-    { "\n#pragma param gain\n", "", "*/bad.cu:2: write #pragma param NAME DEFAULT*" },
-    { "#pragma param gain 1\n", "params=gian=2", "There is no parameter `gian`. The parameters are: gain." },
+    { "\n#pragma param gain\n", "", "*/bad.cu:2: write #pragma param NAME = DEFAULT*" },
+    { "#pragma param gain = 1\n", "params=gian=2",
+        "There is no parameter `gian`. The parameters are: gain." },
     { "r = 1;", "params=t=2", "The code already has a `t`.*" },
     { "r = 1;", "params=\"v=1; r = 0\"", "*`v` must be a number*" },
     { "r = 1;", "code=\"g = 1;\"", "`code` and `location` are both set.*" },
@@ -180,19 +192,23 @@ GST_START_TEST (mistakes_at_the_start_are_errors_that_name_the_place)
   };
 
   for (guint i = 0; i < G_N_ELEMENTS (cases); i++) {
-    g_autofree gchar *path = write_file ("bad.cu", cases[i][0]), *properties = g_strdup_printf ("location=%s %s", path, cases[i][1]);
+    g_autofree gchar *path = write_file ("bad.cu", cases[i][0]),
+                     *properties = g_strdup_printf ("location=%s %s", path, cases[i][1]);
 
     filter_expect_error (RGBA, properties, NULL, GST_RESOURCE_ERROR_SETTINGS, cases[i][2]);
   }
-  filter_expect_error (RGBA, "location=/no/such.cu", NULL, GST_RESOURCE_ERROR_NOT_FOUND, "Could not read /no/such.cu*");
-  filter_expect_error (RGBA, "ops=blur params=sigma=2", NULL, GST_RESOURCE_ERROR_SETTINGS, "`params` is for `code` or `location`*");
+  filter_expect_error (RGBA, "location=/no/such.cu", NULL, GST_RESOURCE_ERROR_NOT_FOUND,
+      "Could not read /no/such.cu*");
+  filter_expect_error (RGBA, "ops=blur params=sigma=2", NULL, GST_RESOURCE_ERROR_SETTINGS,
+      "`params` is for `code` or `location`*");
 }
 GST_END_TEST
 
 GST_START_TEST (a_whole_kernel_needs_a_gpu)
 {
   g_setenv ("CUDARING_DEVICE", "host", TRUE);
-  filter_expect_error (RGBA, "kernel=k code=\"__global__ void k (CudaRingFrames f) {}\"", NULL, GST_RESOURCE_ERROR_SETTINGS, "*needs a GPU*");
+  filter_expect_error (RGBA, "kernel=k code=\"__global__ void k (CudaRingFrames f) {}\"", NULL,
+      GST_RESOURCE_ERROR_SETTINGS, "*needs a GPU*");
 }
 GST_END_TEST
 

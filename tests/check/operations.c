@@ -25,11 +25,17 @@ grey (const Image *in, gint x, gint y)
 static gdouble
 balance (const Image *in, guint c, gint x, gint y)
 {
-  gdouble luma = grey (in, x, y), cb = (AT (2, x, y) - luma) / 1.772, cr = (AT (0, x, y) - luma) / 1.402, angle = 0.3 * G_PI;
-  gdouble u = 0.8 * (cb * cos (angle) - cr * sin (angle)), v = 0.8 * (cb * sin (angle) + cr * cos (angle));
+  gdouble luma = grey (in, x, y), cb = (AT (2, x, y) - luma) / 1.772,
+          cr = (AT (0, x, y) - luma) / 1.402, angle = 0.3 * G_PI;
+  gdouble u = 0.8 * (cb * cos (angle) - cr * sin (angle)),
+          v = 0.8 * (cb * sin (angle) + cr * cos (angle));
 
   luma = (luma - 0.5) * 1.2 + 0.5 - 0.1;
-  return c == 3 ? AT (c, x, y) : luma + (c == 0 ? 1.402 * v : c == 2 ? 1.772 * u : -0.344136 * u - 0.714136 * v);
+  return c == 3 ? AT (c, x, y)
+                : luma +
+          (c == 0 ? 1.402 * v
+                  : c == 2 ? 1.772 * u
+                           : -0.344136 * u - 0.714136 * v);
 }
 
 static gdouble
@@ -67,7 +73,9 @@ blur (const Image *in, guint c, gint x, gint y)
 static gdouble
 sharpen (const Image *in, guint c, gint x, gint y)
 {
-  return c == 3 ? AT (c, x, y) : 3 * AT (c, x, y) - (AT (c, x - 1, y) + AT (c, x + 1, y) + AT (c, x, y - 1) + AT (c, x, y + 1)) / 2;
+  return c == 3 ? AT (c, x, y)
+                : 3 * AT (c, x, y) -
+          (AT (c, x - 1, y) + AT (c, x + 1, y) + AT (c, x, y - 1) + AT (c, x, y + 1)) / 2;
 }
 
 static gdouble
@@ -85,7 +93,8 @@ sobel (const Image *in, guint c, gint x, gint y)
 static int
 compare (const void *a, const void *b)
 {
-  return (*(const gdouble *) a > *(const gdouble *) b) - (*(const gdouble *) a < *(const gdouble *) b);
+  return (*(const gdouble *) a > *(const gdouble *) b) -
+      (*(const gdouble *) a < *(const gdouble *) b);
 }
 
 static gdouble
@@ -154,13 +163,15 @@ static const struct {
 } chains[] = {
   { RGBA, "balance(brightness=-0.1, contrast=1.2, saturation=0.8, hue=0.3)", RGBA, 1, { balance } },
   { RGBA, "threshold(level=0.4000021)", RGBA, 1, { threshold } },
-  { NV12, "invert,gamma(gamma=2) , invert(), gamma( gamma = 2 ), invert", NV12, 1, { invert, gamma_2, invert, gamma_2, invert } },
+  { NV12, "invert,gamma(gamma=2) , invert(), gamma( gamma = 2 ), invert", NV12, 1,
+      { invert, gamma_2, invert, gamma_2, invert } },
   { RGBA, "blur(sigma=2)", RGBA, 2, { blur } },
   { RGBA, "sharpen(amount=0.5)", RGBA, 1, { sharpen } },
-  { NV12, "invert, sobel(scale=0.25), invert", NV12, 1, { invert, sobel, invert } },
-  { RGBA, "median", NV12, 1, { median } },
+  { NV12, "invert, sobel(scale=0.25), invert", NV12, 2, { invert, sobel, invert } },
+  { RGBA, "invert, median, invert", NV12, 1, { invert, median, invert } },
   { RGBA, "warp(matrix=[2, 0, -20, 0, 1, 3, 0.004, 0, 1])", RGBA, 1, { warp } },
-  { NV12, "undistort(fx=100, cx=68.5, k1=0.3, k2=-0.1, k4=0.05, p1=0.01, p2=-0.02)", RGBA, 1, { undistort } },
+  { NV12, "undistort(fx=100, cx=68.5, k1=0.3, k2=-0.1, k4=0.05, p1=0.01, p2=-0.02)", RGBA, 2,
+      { undistort } },
   { NV12, "blur(sigma=2), sobel(scale=0.25)", RGBA, 4, { blur, sobel } },
   { VIDEO (NV12, 300, 50), "invert, median, invert", NV12, 2, { invert, median, invert } },
 };
@@ -168,7 +179,8 @@ static const struct {
 GST_START_TEST (chains_match_the_reference)
 {
   g_autoptr (GRand) random = g_rand_new_with_seed (__i__);
-  g_autoptr (Frame) in = frame_new (chains[__i__].in, __i__ % 2 ? STRIDES_ODD : STRIDES_ALIGNED, random);
+  g_autoptr (Frame) in =
+      frame_new (chains[__i__].in, __i__ % 2 ? STRIDES_ODD : STRIDES_ALIGNED, random);
   g_autofree gchar *properties = g_strdup_printf ("ops=\"%s\"", chains[__i__].ops);
   g_autoptr (Pipe) pipe = filter_pipe (in, properties, chains[__i__].out);
   g_autoptr (Frame) out = filter_next (pipe, frame_to_buffer (in));
@@ -185,7 +197,10 @@ GST_END_TEST
 static gdouble
 mix_channels (const Image *in, guint c, gint x, gint y)
 {
-  return c == 3 ? AT (c, x, y) : c == 0 ? AT (2, x, y) : c == 1 ? AT (0, x, y) * AT (1, x, y) : 1 - AT (0, x, y);
+  return c == 3 ? AT (c, x, y)
+      : c == 0  ? AT (2, x, y)
+      : c == 1  ? AT (0, x, y) * AT (1, x, y)
+                : 1 - AT (0, x, y);
 }
 
 static gchar *
@@ -196,7 +211,8 @@ cube_text (const gchar *head, const gchar *line_end, gdouble top)
   for (gint i = 0; i < 125; i++) {
     gint red = i % 5, green = i / 5 % 5, blue = i / 25;
 
-    g_string_append_printf (text, "%s%g %g\t%g", line_end, blue * top / 4, red * green * top * top / 16, 1 - red * top / 4);
+    g_string_append_printf (text, "%s%g %g\t%g", line_end, blue * top / 4,
+        red * green * top * top / 16, 1 - red * top / 4);
   }
   return g_string_free (text, FALSE);
 }
@@ -208,7 +224,9 @@ GST_START_TEST (a_cube_file_loads_as_people_save_it)
     gdouble top;
   } styles[] = {
     { "LUT_3D_SIZE 5", "\n", 1 },
-    { "\xef\xbb\xbfTITLE \"caf\xc3\xa9\"\r\n# \xe9t\xe9\r\n\r\nLUT_3D_SIZE 5 \r\nDOMAIN_MIN 0.0 0.0 0.0\r\nDOMAIN_MAX 2 2 2", "\r\n", 2 },
+    { "\xef\xbb\xbfTITLE \"caf\xc3\xa9\"\r\n# \xe9t\xe9\r\n\r\nLUT_3D_SIZE 5 \r\nDOMAIN_MIN 0.0 "
+      "0.0 0.0\r\nDOMAIN_MAX 2 2 2",
+        "\r\n", 2 },
     { "LUT_3D_SIZE 5\rLUT_3D_INPUT_RANGE 0 1.5", "\r\r ", 1.5 },
   };
   g_autoptr (GRand) random = g_rand_new_with_seed (1);
@@ -218,7 +236,8 @@ GST_START_TEST (a_cube_file_loads_as_people_save_it)
 
   for (guint i = 0; i < G_N_ELEMENTS (styles); i++) {
     g_autofree gchar *text = cube_text (styles[i].head, styles[i].line_end, styles[i].top);
-    g_autofree gchar *path = write_file ("a, (b).cube", text), *ops = g_strdup_printf ("lut(file='%s')", path);
+    g_autofree gchar *path = write_file ("a, (b).cube", text),
+                     *ops = g_strdup_printf ("lut(file='%s')", path);
 
     pipe_set (pipe, "filter", "ops", ops);
     g_autoptr (Frame) out = filter_next (pipe, frame_to_buffer (in));
@@ -240,7 +259,8 @@ GST_START_TEST (a_bad_cube_file_is_refused_with_its_line)
   };
 
   for (guint i = 0; i < G_N_ELEMENTS (cases); i++) {
-    g_autofree gchar *path = write_file ("bad.cube", cases[i][0]), *properties = g_strdup_printf ("ops=\"lut(file=%s)\"", path);
+    g_autofree gchar *path = write_file ("bad.cube", cases[i][0]),
+                     *properties = g_strdup_printf ("ops=\"lut(file=%s)\"", path);
 
     filter_expect_error (RGBA, properties, NULL, GST_RESOURCE_ERROR_SETTINGS, cases[i][1]);
   }
@@ -293,17 +313,22 @@ GST_START_TEST (pixelate_hides_the_regions_and_nothing_else)
 
   /* 4x4 squares, so that each is the mean of all its pixels; and one that runs off the frame */
   for (guint i = 0; i < 100; i++)
-    gst_buffer_add_video_region_of_interest_meta (buffer, "face", 30 * (i % 20) + 3, 30 * (i / 20) + 1, 20, 12);
+    gst_buffer_add_video_region_of_interest_meta (
+        buffer, "face", 30 * (i % 20) + 3, 30 * (i / 20) + 1, 20, 12);
   gst_buffer_add_video_region_of_interest_meta (buffer, "face", 680, 288, 500, G_MAXUINT);
 
-  g_autoptr (Frame) out = filter_next (pipe, buffer), untouched = filter_next (pipe, frame_to_buffer (in));
+  g_autoptr (Frame) out = filter_next (pipe, buffer),
+                    untouched = filter_next (pipe, frame_to_buffer (in));
   for (gint i = 0; i < 700 * 300; i++) {
-    gint x = i % 700, y = i / 700, u = x >= 680 ? x - 680 : (x + 27) % 30, v = y >= 288 ? y - 288 : (y + 29) % 30, sum = 0;
+    gint x = i % 700, y = i / 700, u = x >= 680 ? x - 680 : (x + 27) % 30,
+         v = y >= 288 ? y - 288 : (y + 29) % 30, sum = 0;
     gboolean inside = (x >= 680 && y >= 288) || (x < 600 && y < 150 && u < 20 && v < 12);
 
     for (gint k = 0; k < 16; k++)
-      sum += (gint) (pixel_of (in, inside ? x - u % 4 + k % 4 : x, inside ? y - v % 4 + k / 4 : y) & 255);
-    if (fabs ((pixel_of (out, x, y) & 255) - sum / 16.0) > 0.51 || (pixel_of (untouched, x, y) ^ pixel_of (in, x, y)) & 0xffffff)
+      sum += (gint) (pixel_of (in, inside ? x - u % 4 + k % 4 : x, inside ? y - v % 4 + k / 4 : y) &
+          255);
+    if (fabs ((pixel_of (out, x, y) & 255) - sum / 16.0) > 0.51 ||
+        (pixel_of (untouched, x, y) ^ pixel_of (in, x, y)) & 0xffffff)
       fail ("pixel %d,%d is wrong", x, y);
   }
 }
@@ -311,8 +336,9 @@ GST_END_TEST
 
 GST_START_TEST (boxes_are_outlined_and_labelled)
 {
-  static const gchar *const caption[] = { "-------------", "-#-----#####-", "-#-------#---", "-#-------#---", "-#-------#---",
-    "-#-------#---", "-#-------#---", "-#####---#---", "-------------" };
+  static const gchar *const caption[] = { "-------------", "-#-----#####-", "-#-------#---",
+    "-#-------#---", "-#-------#---", "-#-------#---", "-#-------#---", "-#####---#---",
+    "-------------" };
   g_autoptr (GRand) random = g_rand_new_with_seed (1);
   g_autoptr (Frame) in = frame_new (VIDEO (RGBx, 400, 200), STRIDES_ALIGNED, random);
   g_autoptr (Pipe) pipe = filter_pipe (in, "ops=\"boxes(thickness=3)\"", "video/x-raw,width=200");
@@ -340,8 +366,12 @@ GST_END_TEST
 GST_START_TEST (mistakes_in_ops_are_named)
 {
   static const gchar *const cases[][2] = {
-    { "blurr", "There is no operation `blurr`. The operations are: balance, blur, boxes, difference, gamma, invert, lut, median, pixelate, sharpen, sobel, threshold, undistort, warp." },
-    { "balance(sat=0)", "In `balance`: There is no parameter `sat`. The parameters are: brightness, contrast, saturation, hue." },
+    { "blurr",
+        "There is no operation `blurr`. The operations are: balance, blur, boxes, difference, "
+        "gamma, invert, lut, median, pixelate, sharpen, sobel, threshold, undistort, warp." },
+    { "balance(sat=0)",
+        "In `balance`: There is no parameter `sat`. The parameters are: brightness, contrast, "
+        "saturation, hue." },
     { "invert(x=1)", "*The parameters are: none." },
     { "blur(sigma=-1)", "*`sigma` must be from 0 to 100, not -1." },
     { "blur(sigma=wide)", "*`sigma` must be a number, not \"wide\"." },

@@ -24,7 +24,9 @@ get_element (const guint8 *data, guint type, gsize index)
 
   guint n_fraction = types[type].fraction_bits, n_exponent = 8 * types[type].size - 1 - n_fraction;
   gint exponent = (gint) (bits >> n_fraction & ((1U << n_exponent) - 1));
-  gdouble size = ldexp ((exponent > 0) + ldexp (bits & ((1U << n_fraction) - 1), -(gint) n_fraction), MAX (exponent, 1) - (1 << (n_exponent - 1)) + 1);
+  gdouble size =
+      ldexp ((exponent > 0) + ldexp (bits & ((1U << n_fraction) - 1), -(gint) n_fraction),
+          MAX (exponent, 1) - (1 << (n_exponent - 1)) + 1);
   return bits >> (n_fraction + n_exponent) ? -size : size;
 }
 
@@ -36,11 +38,15 @@ GST_START_TEST (tensors_match_the_reference)
   g_autoptr (Frame) in = frame_new (VIDEO (NV12, 203, 61), STRIDES_ODD, random);
 
   for (guint variant = 0; variant < 4; variant++) {
-    gboolean last = variant % 2, bgr = variant == 1 || variant == 2, scales = variant < 2, normalises = __i__ > 0 && variant != 3;
+    gboolean last = variant % 2 == 1, bgr = variant == 1 || variant == 2, scales = variant < 2,
+             normalises = __i__ > 0 && variant != 3;
     gint width = scales ? 64 + (gint) variant : 203, height = scales ? 47 : 61;
-    g_autofree gchar *properties = g_strdup_printf ("fit=letterbox layout=%s channel-order=%s %s", last ? "nhwc" : "nchw", bgr ? "bgr" : "rgb", normalises ? IMAGENET : "");
-    g_autofree gchar *dims = g_strdup_printf (last ? ",dims=<1,%d,%d,3>" : ",dims=<1,3,%d,%d>", height, width);
-    g_autofree gchar *caps = g_strconcat ("tensor/strided,type=", types[__i__].type, scales ? dims : "", NULL);
+    g_autofree gchar *properties = g_strdup_printf ("fit=letterbox layout=%s channel-order=%s %s",
+        last ? "nhwc" : "nchw", bgr ? "bgr" : "rgb", normalises ? IMAGENET : "");
+    g_autofree gchar *dims =
+        g_strdup_printf (last ? ",dims=<1,%d,%d,3>" : ",dims=<1,3,%d,%d>", height, width);
+    g_autofree gchar *caps =
+        g_strconcat ("tensor/strided,type=", types[__i__].type, scales ? dims : "", NULL);
     g_autoptr (Image) image = image_from_frame (in, &way, width, height);
     g_autoptr (Pipe) pipe = filter_pipe (in, properties, caps);
     GstMapInfo map;
@@ -52,11 +58,15 @@ GST_START_TEST (tensors_match_the_reference)
     assert_equals_uint64 (map.size, (gsize) 3 * width * height * types[__i__].size);
     for (gint i = 0; i < 3 * width * height; i++) {
       gint channel = last ? i % 3 : i / (width * height), at = last ? i / 3 : i % (width * height);
-      gdouble due = image->planes[bgr ? 2 - channel : channel].values[at], got = get_element (map.data, __i__, i);
+      gdouble due = image->planes[bgr ? 2 - channel : channel].values[at],
+              got = get_element (map.data, __i__, i);
 
       due = __i__ == 0 ? due * 255 : normalises ? (due - mean[channel]) / std[channel] : due;
       /* Half a step of the type, and what single precision loses on the way */
-      if (!(fabs (got - due) <= (__i__ == 0 ? 0.501 : ldexp (1, ilogb (due + 1e-30) - 1 - (gint) types[__i__].fraction_bits) + 4e-6)))
+      if (!(fabs (got - due) <=
+              (__i__ == 0 ? 0.501
+                          : ldexp (1, ilogb (due + 1e-30) - 1 - (gint) types[__i__].fraction_bits) +
+                          4e-6)))
         fail ("%s %s: element %d is %g, and should be %g", properties, caps, i, got, due);
     }
     gst_buffer_unmap (buffer, &map);
@@ -66,8 +76,8 @@ GST_END_TEST
 
 GST_START_TEST (one_channel_is_the_luma)
 {
-  g_autoptr (Pipe) pipe = pipe_play ("videotestsrc num-buffers=1 pattern=green ! " VIDEO (RGB, 32, 32) " ! " FILTER
-      " ! tensor/strided,type=uint8,dims=<1,1,3,5> ! " APPSINK);
+  g_autoptr (Pipe) pipe = pipe_play ("videotestsrc num-buffers=1 pattern=green ! " VIDEO (
+      RGB, 32, 32) " ! " FILTER " ! tensor/strided,type=uint8,dims=<1,1,3,5> ! " APPSINK);
   g_autoptr (GstBuffer) buffer = pipe_pull (pipe);
   guint8 due[15];
 
@@ -78,11 +88,15 @@ GST_END_TEST
 
 GST_START_TEST (tensors_cross_channels_with_their_map)
 {
-#define MAKER "cudaringtestsrc num-buffers=20 pattern=noise ! video/x-raw(ANY),width=320,height=180 ! " FILTER " fit=letterbox ! "
+#define MAKER \
+  "cudaringtestsrc num-buffers=20 pattern=noise ! video/x-raw(ANY),width=320,height=180 ! " FILTER \
+  " fit=letterbox ! "
 #define TENSOR ",type=float16,dims=<1,3,63,63>"
   g_autoptr (Pipe) direct = pipe_play (MAKER "tensor/strided" TENSOR " ! " APPSINK);
-  g_autoptr (Pipe) writer = pipe_play (MAKER "tensor/strided(ANY)" TENSOR " ! " SINK " memory=%s", __i__ == 2 ? "host" : "auto");
-  g_autoptr (Pipe) reader = pipe_play (SRC " max-held=20 ! tensor/strided%s ! " APPSINK, __i__ == 1 ? "" : "(ANY)");
+  g_autoptr (Pipe) writer = pipe_play (
+      MAKER "tensor/strided(ANY)" TENSOR " ! " SINK " memory=%s", __i__ == 2 ? "host" : "auto");
+  g_autoptr (Pipe) reader =
+      pipe_play (SRC " max-held=20 ! tensor/strided%s ! " APPSINK, __i__ == 1 ? "" : "(ANY)");
   g_autoptr (GstCaps) caps = gst_caps_from_string ("tensor/strided(ANY)" TENSOR ",framerate=30/1");
 
   for (guint i = 0; i < 20; i++) {
@@ -100,7 +114,8 @@ GST_START_TEST (tensors_cross_channels_with_their_map)
     assert_equals_float (gst_buffer_get_cuda_ring_map_meta (got)->matrix[0], 320 / 63.0);
   }
   pipe_wait_for_eos (writer);
-  assert_equals_uint64 (pipe_stat (writer, "sink", "copied"), __i__ == 2 && rig_has_gpu () ? 20 : 0);
+  assert_equals_uint64 (
+      pipe_stat (writer, "sink", "copied"), __i__ == 2 && rig_has_gpu () ? 20 : 0);
   assert_equals_uint64 (pipe_stat (reader, "src", "copied"), __i__ == 1 && rig_has_gpu () ? 20 : 0);
 }
 GST_END_TEST
@@ -120,7 +135,8 @@ GST_START_TEST (tensors_that_cannot_be_made_are_refused)
   for (guint i = 0; i < G_N_ELEMENTS (cases); i++) {
     g_autofree gchar *caps = g_strconcat ("tensor/strided,", cases[i][1], NULL);
 
-    filter_expect_error (VIDEO (NV12, 32, 32), cases[i][0], caps, GST_RESOURCE_ERROR_SETTINGS, cases[i][2]);
+    filter_expect_error (
+        VIDEO (NV12, 32, 32), cases[i][0], caps, GST_RESOURCE_ERROR_SETTINGS, cases[i][2]);
   }
 }
 GST_END_TEST

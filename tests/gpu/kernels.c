@@ -4,7 +4,8 @@
 
 #include "kernel/text.h"
 
-#define FRAMES(n) "cudaringtestsrc num-buffers=" #n " ! " CUDA ",format=RGBA,width=1283,height=719 ! "
+#define FRAMES(n) \
+  "cudaringtestsrc num-buffers=" #n " ! " CUDA ",format=RGBA,width=1283,height=719 ! "
 
 #define EXCLUSIVE_OR \
   "__global__ void flip (CudaRingFrames f) {\n" \
@@ -19,8 +20,10 @@
 static void
 assert_inverts (const gchar *path, const gchar *properties, guint n_launches)
 {
-  g_autoptr (Pipe) pipe = pipe_play (FRAMES (50) FILTER " location=%s kernel=flip params=\"unused=1, mask=16777215\" %s ! " CUDA
-      ",format=RGBA ! cudaringfilter ops=invert ! " VERIFY " ! fakesink", path, properties);
+  g_autoptr (Pipe) pipe = pipe_play (FRAMES (50) FILTER
+      " location=%s kernel=flip params=\"unused=1, mask=16777215\" %s ! " CUDA
+      ",format=RGBA ! cudaringfilter ops=invert ! " VERIFY " ! fakesink",
+      path, properties);
 
   pipe_assert_verified (pipe, 50);
   assert_equals_uint64 (pipe_stat (pipe, "filter", "launches"), n_launches);
@@ -28,7 +31,9 @@ assert_inverts (const gchar *path, const gchar *properties, guint n_launches)
 
 GST_START_TEST (a_kernel_runs_in_place_or_not_and_after_operations)
 {
-  g_autofree gchar *path = write_file ("flip.cu", "\xef\xbb\xbf#include <gst/cudaring/cudaring-kernel.h>\r\n#include <cuda_fp16.h>\n#include \"mask.h\"\n" EXCLUSIVE_OR);
+  g_autofree gchar *path = write_file ("flip.cu",
+      "\xef\xbb\xbf#include <gst/cudaring/cudaring-kernel.h>\r\n#include <cuda_fp16.h>\n#include "
+      "\"mask.h\"\n" EXCLUSIVE_OR);
 
   g_free (write_file ("mask.h", "#define MASK f.params.mask"));
   assert_inverts (path, "", 1);
@@ -42,7 +47,8 @@ GST_START_TEST (a_kernel_sees_the_converted_frame)
 {
   g_autoptr (GRand) random = g_rand_new_with_seed (1);
   g_autoptr (Frame) in = frame_new (VIDEO (NV12, 99, 35), STRIDES_ODD, random);
-  g_autofree gchar *path = write_file ("copy.cu", "#define MASK 0\n" EXCLUSIVE_OR), *properties = g_strdup_printf ("kernel=flip location=%s", path);
+  g_autofree gchar *path = write_file ("copy.cu", "#define MASK 0\n" EXCLUSIVE_OR),
+                   *properties = g_strdup_printf ("kernel=flip location=%s", path);
   g_autoptr (Frame) out = filter_frame (in, properties, VIDEO (RGBA, 64, 64), STRIDES_ALIGNED);
   g_autoptr (Image) image = image_from_frame (in, &(Way){ 0 }, 64, 64);
 
@@ -54,8 +60,10 @@ GST_START_TEST (compiled_kernels_load)
 {
   static const gchar *const kinds[] = { "ptx", "cubin", "fatbin" };
   g_autofree gchar *nvcc = g_find_program_in_path ("nvcc");
-  g_autofree gchar *text = g_strconcat (cudaring_text_get_builtin ("cudaring-kernel.h"), "#define MASK f.params.values[1]\nextern \"C\" " EXCLUSIVE_OR
-      "extern \"C\" __global__ void other (int n) {}", NULL);
+  g_autofree gchar *text = g_strconcat (cudaring_text_get_builtin ("cudaring-kernel.h"),
+      "#define MASK f.params.values[1]\nextern \"C\" " EXCLUSIVE_OR
+      "extern \"C\" __global__ void other (int n) {}",
+      NULL);
   g_autofree gchar *source = write_file ("flip.cu", text);
 
   if (!nvcc) {
@@ -63,16 +71,21 @@ GST_START_TEST (compiled_kernels_load)
     return;
   }
   for (guint i = 0; i < G_N_ELEMENTS (kinds); i++) {
-    g_autofree gchar *path = g_strdup_printf ("%s/flip.%s", rig_folder (), kinds[i]), *option = g_strconcat ("--", kinds[i], NULL);
-    g_autofree gchar *other = g_strdup_printf ("location=%s kernel=other", path), *right = g_strdup_printf ("location=%s kernel=flip", path);
+    g_autofree gchar *path = g_strdup_printf ("%s/flip.%s", rig_folder (), kinds[i]),
+                     *option = g_strconcat ("--", kinds[i], NULL);
+    g_autofree gchar *other = g_strdup_printf ("location=%s kernel=other", path),
+                     *right = g_strdup_printf ("location=%s kernel=flip", path);
     g_autofree gchar *contents = NULL;
     gsize size;
 
-    fail_unless (launch_succeeds (g_subprocess_new (0, NULL, nvcc, option, "-arch=native", source, "-o", path, NULL)));
+    fail_unless (launch_succeeds (
+        g_subprocess_new (0, NULL, nvcc, option, "-arch=native", source, "-o", path, NULL)));
     assert_inverts (path, "", 1);
-    filter_expect_error (VIDEO (RGBA, 8, 8), other, NULL, GST_RESOURCE_ERROR_SETTINGS, "*There is no function*other (CudaRingFrames)*");
+    filter_expect_error (VIDEO (RGBA, 8, 8), other, NULL, GST_RESOURCE_ERROR_SETTINGS,
+        "*There is no function*other (CudaRingFrames)*");
 
-    fail_unless (g_file_get_contents (path, &contents, &size, NULL) && g_file_set_contents (path, contents, (gssize) size / 2, NULL));
+    fail_unless (g_file_get_contents (path, &contents, &size, NULL) &&
+        g_file_set_contents (path, contents, (gssize) size / 2, NULL));
     filter_expect_error (VIDEO (RGBA, 8, 8), right, NULL, GST_RESOURCE_ERROR_SETTINGS, "*flip.*");
   }
 }
@@ -80,12 +93,15 @@ GST_END_TEST
 
 GST_START_TEST (mistakes_in_a_kernel_are_named)
 {
-  g_autofree gchar *path = write_file ("bad.cu", "__global__ void k (CudaRingFrames f)\n{\n  f.nothing = 1;\n}");
+  g_autofree gchar *path =
+      write_file ("bad.cu", "__global__ void k (CudaRingFrames f)\n{\n  f.nothing = 1;\n}");
   g_autofree gchar *properties = g_strdup_printf ("kernel=k location=%s", path);
 
-  filter_expect_error (VIDEO (RGBA, 8, 8), properties, NULL, GST_RESOURCE_ERROR_SETTINGS, "*bad.cu:3:*nothing*");
+  filter_expect_error (
+      VIDEO (RGBA, 8, 8), properties, NULL, GST_RESOURCE_ERROR_SETTINGS, "*bad.cu:3:*nothing*");
   g_free (write_file ("bad.cu", "__global__ void k (float *data) {}"));
-  filter_expect_error (VIDEO (RGBA, 8, 8), properties, NULL, GST_RESOURCE_ERROR_SETTINGS, "*There is no function*k (CudaRingFrames)*");
+  filter_expect_error (VIDEO (RGBA, 8, 8), properties, NULL, GST_RESOURCE_ERROR_SETTINGS,
+      "*There is no function*k (CudaRingFrames)*");
 }
 GST_END_TEST
 
@@ -93,10 +109,14 @@ GST_START_TEST (a_kernel_in_place_changes_no_frame_that_others_have)
 {
   g_autofree gchar *path = write_file ("flip.cu", "#define MASK 255\n" EXCLUSIVE_OR);
   g_autoptr (Pipe) writer = pipe_play (FRAMES (200) SINK " min-readers=2");
-  g_autoptr (Pipe) changer = pipe_play (SRC " ! " FILTER " location=%s kernel=flip in-place=true ! fakesink", path);
+  g_autoptr (Pipe) changer =
+      pipe_play (SRC " ! " FILTER " location=%s kernel=flip in-place=true ! fakesink", path);
   g_autoptr (Pipe) reader = pipe_play (SRC " ! " VERIFY " ! fakesink");
-  g_autoptr (Pipe) tee = pipe_play (FRAMES (200) "tee name=t t. ! queue ! " FILTER " location=%s kernel=flip in-place=true ! fakesink "
-      "t. ! queue ! " VERIFY " ! fakesink", path);
+  g_autoptr (Pipe) tee =
+      pipe_play (FRAMES (200) "tee name=t t. ! queue ! " FILTER
+                              " location=%s kernel=flip in-place=true ! fakesink "
+                              "t. ! queue ! " VERIFY " ! fakesink",
+          path);
 
   pipe_assert_verified (reader, 200);
   pipe_assert_verified (tee, 200);
@@ -109,12 +129,17 @@ GST_START_TEST (work_is_ordered_among_other_streams)
 {
   static const gchar *const around[][2] = {
     { "tee name=t t. ! queue ! fakesink t. ! queue", "identity" },
-    { "identity drop-allocation=true", "identity drop-allocation=true ! cudaringfilter ops=invert ! cudaringfilter ops=invert" },
+    { "identity drop-allocation=true",
+        "identity drop-allocation=true ! cudaringfilter ops=invert ! cudaringfilter ops=invert" },
     { "cudadownload ! video/x-raw ! cudaupload", "cudadownload ! video/x-raw" },
     { "cudaringfilter ! video/x-raw", "video/x-raw ! cudaupload" },
   };
-  g_autofree gchar *path = write_file ("slow.cu", "#define MASK 0\n#define FIRST for (long long end = clock64 () + 100000; clock64 () < end;);\n" EXCLUSIVE_OR);
-  g_autoptr (Pipe) pipe = pipe_play (FRAMES (60) "%s ! " FILTER " location=%s kernel=flip ! %s ! " VERIFY " ! fakesink", around[__i__][0], path, around[__i__][1]);
+  g_autofree gchar *path = write_file ("slow.cu",
+      "#define MASK 0\n#define FIRST for (long long end = clock64 () + 100000; clock64 () < "
+      "end;);\n" EXCLUSIVE_OR);
+  g_autoptr (Pipe) pipe =
+      pipe_play (FRAMES (60) "%s ! " FILTER " location=%s kernel=flip ! %s ! " VERIFY " ! fakesink",
+          around[__i__][0], path, around[__i__][1]);
 
   pipe_assert_verified (pipe, 60);
 }
