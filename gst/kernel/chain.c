@@ -504,14 +504,16 @@ is_whole (GBytes *binary)
 gboolean
 cudaring_code_load (CudaRingCode *self, const gchar *path, GError **error)
 {
+  g_autofree gchar *lower = g_ascii_strdown (path, -1);
+
   self->name = g_strdup (path);
   self->read_at = g_get_monotonic_time ();
-  if (g_str_has_suffix (path, ".cubin") || g_str_has_suffix (path, ".fatbin")) {
+  if (g_str_has_suffix (lower, ".cubin") || g_str_has_suffix (lower, ".fatbin")) {
     self->binary = cudaring_file_read (path, MAX_BINARY, error);
     if (self->binary && !is_whole (self->binary))
       return cudaring_fail (
           error, CUDARING_ERROR_INVALID, "%s is cut short, or is no cubin or fatbin.", path);
-  } else if (g_str_has_suffix (path, ".ptx")) {
+  } else if (g_str_has_suffix (lower, ".ptx")) {
     gchar *text = cudaring_text_read (path, MAX_BINARY, error);
 
     self->binary = text ? g_bytes_new_take (text, strlen (text) + 1) : NULL;

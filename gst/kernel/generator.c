@@ -3,6 +3,9 @@
 
 #include "kernel/text.h"
 
+/* On one multiprocessor */
+#define REGISTERS 65536
+
 static void
 append_number (GString *text, gdouble number)
 {
@@ -148,10 +151,12 @@ define_pass (GString *text, const CudaRingPass *pass, gboolean on_gpu)
     { "READ_W", shape->read[0] },
     { "READ_H", shape->read[1] },
     { "GROUPS", shape->groups },
-    { "MIN_BLOCKS", MAX (shape->min_blocks, 1) },
+    { "MIN_BLOCKS",
+        shape->max_registers ? (gint) (REGISTERS / shape->max_registers / shape->threads) : 1 },
+    { "BLOCK_W", (gint) shape->block_width },
     { "SPAN", shape->span },
     { "MAX_TILE_U", shape->max_tile_u },
-    { "THREADS", (gint) (shape->block[0] * shape->block[1]) },
+    { "THREADS", (gint) shape->threads },
   };
 
   for (guint i = 0; i < G_N_ELEMENTS (constants); i++)
@@ -194,16 +199,20 @@ define_bounds (GString *text, const CudaRingStage *stage, gboolean on_gpu)
   g_string_append_c (text, '\n');
 }
 
-gchar *
-cudaring_generate (const CudaRingPass *pass, const CudaRingChain *chain, gboolean on_gpu)
+static const CudaRingStage *
+stage_of (const CudaRingPass *pass, const CudaRingChain *chain, guint index)
 {
-  static const gchar *const files[] = { "cudaring-kernel.h", "engine/args.h", "engine/device.h",
-    "engine/pixels.h", "engine/colour.h", "engine/load.h", "engine/store.h", "engine/operate.h" };
-  GString *text = g_string_sized_new (48 << 10);
+  return &g_array_index (chain->stages, CudaRingStage, pass->first_stage + index);
+}
 
-  const CudaRingStage *sampler = pass->samples
-      ? &g_array_index (chain->stages, CudaRingStage, pass->first_stage + pass->n_before_sampler)
-      : NULL;
+/* All but the stages themselves */
+static void
+append_engine (GString *text, const CudaRingPass *pass, const CudaRingChain *chain, gboolean on_gpu)
+{
+  static const gchar *const files[] = { "engine/pixels.h", "engine/colour.h", "engine/load.h",
+    "engine/store.h", "engine/operate.h" };
+  const CudaRingStage *sampler =
+      pass->samples ? stage_of (pass, chain, pass->n_before_sampler) : NULL;
 
   define_pass (text, pass, on_gpu);
   if (sampler && sampler->bound)
@@ -217,19 +226,57 @@ cudaring_generate (const CudaRingPass *pass, const CudaRingChain *chain, gboolea
           : pass->shape.groups ? "engine/tiles.h"
                                : "engine/gather.h");
 
-  /* Users' code comes last, where its macros and its mistakes cannot reach the engine. */
   for (guint i = 0; i < pass->n_stages; i++)
     g_string_append_printf (text, "STAGE (stage_%u);\n", i);
-  if (sampler && sampler->bound)
-    g_string_append_printf (text,
-        "#line 1 \"#pragma bound\"\nINLINE int get_bound (const CudaRingArgs *cudaring) { %s "
-        "return (int) ceilf (%s); }\n",
-        sampler->params, sampler->bound);
   append_caller (text, "operate", pass->n_stages);
   append_caller (text, "operate_first", pass->samples ? pass->n_before_sampler : 0);
+  if (sampler && sampler->bound)
+    g_string_append_printf (text,
+        "#line 1 \"#pragma bound\"\n"
+        "INLINE int get_bound (const CudaRingArgs *cudaring) { %s return (int) ceilf (%s); }\n",
+        sampler->params, sampler->bound);
+}
+
+/* Two copies of the engine, each with its own constants */
+static void
+append_twins (GString *text, const CudaRingPass *passes, const CudaRingChain *chain)
+{
+  g_autoptr (GRegex) definition =
+      g_regex_new ("^#define (\\w+)", G_REGEX_MULTILINE | G_REGEX_RAW, 0, NULL);
+  g_autoptr (GString) first = g_string_new ("namespace luma_pass {\n");
+  g_autoptr (GMatchInfo) match = NULL;
+
+  append_engine (first, &passes[0], chain, TRUE);
+  g_string_append (text, first->str);
+  for (g_regex_match (definition, first->str, 0, &match); g_match_info_matches (match);
+      g_match_info_next (match, NULL)) {
+    g_autofree gchar *name = g_match_info_fetch (match, 1);
+
+    g_string_append_printf (text, "#undef %s\n", name);
+  }
+  g_string_append (text, "}\nnamespace chroma_pass {\n");
+  append_engine (text, &passes[1], chain, TRUE);
+  g_string_append (text, "}\nTWO_PASSES (luma_pass, chroma_pass)\n");
+}
+
+gchar *
+cudaring_generate (const CudaRingPass *pass, const CudaRingChain *chain, gboolean on_gpu)
+{
+  GString *text = g_string_sized_new (48 << 10);
+
+  append_file (text, "cudaring-kernel.h");
+  append_file (text, "engine/args.h");
+  append_file (text, "engine/device.h");
+  if (pass->has_twin) {
+    append_twins (text, pass, chain);
+    return g_string_free (text, FALSE);
+  }
+  append_engine (text, pass, chain, on_gpu);
+  g_string_append (text, "ONE_PASS\n");
+
+  /* Users' code comes last, where its macros and its mistakes cannot reach the engine. */
   for (guint i = 0; i < pass->n_stages; i++) {
-    const CudaRingStage *stage =
-        &g_array_index (chain->stages, CudaRingStage, pass->first_stage + i);
+    const CudaRingStage *stage = stage_of (pass, chain, i);
 
     g_string_append_printf (text,
         "#line 1 \"params\"\n"

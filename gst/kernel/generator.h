@@ -7,4 +7,5 @@
 
 #define CUDARING_PASS_FUNCTION "cudaring_pass"
 
+/* If @pass has a twin, that follows it in memory, and the text is for both. */
 gchar *cudaring_generate (const CudaRingPass *pass, const CudaRingChain *chain, gboolean on_gpu);

@@ -216,6 +216,12 @@ plan_planes (GArray *passes, const CudaRingJob *job, CudaRingPass luma)
     keep_only_chroma (&chroma.out);
     add_pass (passes, job, chroma);
   }
+  if (splits && job->on_gpu) {
+    CudaRingPass *both = (CudaRingPass *) passes->data;
+
+    both[0].has_twin = TRUE;
+    cudaring_shapes_match (&both[0].shape, &both[1].shape);
+  }
 }
 
 /* A stage that calls sample() computes its input anew for each call, unless a spare is cheaper. */

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* A job as a list of launches. Each is one generated kernel: load, resample, operate and store. */
+/* A job as a list of passes. Each is generated code to load, resample, operate and store. */
 #pragma once
 
 #include "kernel/chain.h"
@@ -45,14 +45,16 @@ typedef struct {
   gint groups;  /* 0 unless it works in tiles */
   gint span, max_tile_u, batch, kept_steps;
   gboolean chunked, reads_odd;
-  guint block[2], grid[2]; /* in threads */
-  gint min_blocks;         /* on one multiprocessor, which bounds the registers */
+  guint threads, block_width; /* a block's, and for cells those in one of its rows */
+  guint grid[2];              /* in blocks */
+  guint max_registers;        /* or 0 */
 } CudaRingShape;
 
 typedef struct {
   CudaRingEnd in, out;
   gboolean raw_yuv; /* no matrix is applied */
   gboolean keeps[2];
+  gboolean has_twin;     /* the next pass is in the same launch */
   gboolean shares_plane; /* with another pass's components */
   gboolean has_gamut;
   CudaRingGamut gamut;
@@ -87,3 +89,5 @@ GArray *cudaring_passes_plan (const CudaRingJob *job, const CudaRingChain *chain
 gboolean cudaring_pass_has_halo (const CudaRingPass *pass, guint axis);
 /* Sets the shape and the tables. */
 void cudaring_pass_choose_shape (CudaRingPass *pass, gboolean on_gpu);
+/* Makes two shapes fit for one launch. */
+void cudaring_shapes_match (CudaRingShape *a, CudaRingShape *b);

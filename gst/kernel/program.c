@@ -19,8 +19,7 @@ typedef struct {
 
 /* What a pass keeps from frame to frame */
 typedef struct {
-  CudaRingKernel *kernel;
-  CudaRingArgs args;
+  CudaRingKernel *kernel; /* NULL for the second of twins */
   Scratch tables, frames[2];
   guint64 n_frames; /* that it has kept as `previous` */
 } Launch;
@@ -38,6 +37,7 @@ struct CudaRingProgram {
   CudaRingFrames frames;
 
   Launch launches[CUDARING_MAX_STAGES + 1];
+  CudaRingArgs args[CUDARING_MAX_STAGES + 1]; /* in a row, as twins take them */
   CudaRingKernel *whole;
   Scratch spares[2], regions, cubes[CUDARING_MAX_CUBES];
   CudaRingCubeFile *uploaded[CUDARING_MAX_CUBES];
@@ -175,21 +175,37 @@ get_kernel (CudaRingProgram *self, GBytes *key, const CudaRingKernelSource *sour
   return kernel;
 }
 
-static gboolean
-prepare_pass (CudaRingProgram *self, const CudaRingPass *pass, Launch *launch, GError **error)
+static const CudaRingPass *
+pass_at (const GArray *passes, guint index)
+{
+  return &g_array_index (passes, CudaRingPass, index);
+}
+
+static CudaRingKernel *
+compile_pass (CudaRingProgram *self, const CudaRingPass *pass, GError **error)
 {
   gchar *text = cudaring_generate (pass, self->chain, self->job.on_gpu);
-  CudaRingKernelSource source = { .name = CUDARING_PASS_FUNCTION,
-    .text = text,
-    .block = { pass->shape.block[0], pass->shape.block[1] } };
-  const CudaRingFormat *out = &pass->out.format;
-  CudaRingArgs *args = &launch->args;
+  CudaRingKernelSource source = {
+    .name = CUDARING_PASS_FUNCTION, .text = text, .block = { pass->shape.threads, 1 }
+  };
 
-  launch->kernel = get_kernel (self, g_bytes_new_take (text, strlen (text)), &source, error);
-  if (!launch->kernel)
+  return get_kernel (self, g_bytes_new_take (text, strlen (text)), &source, error);
+}
+
+static gboolean
+prepare_pass (CudaRingProgram *self, const GArray *passes, guint index, GError **error)
+{
+  const CudaRingPass *pass = pass_at (passes, index);
+  const CudaRingFormat *out = &pass->out.format;
+  CudaRingArgs *args = &self->args[index];
+  Launch *launch = &self->launches[index];
+  gboolean is_second = index > 0 && pass[-1].has_twin;
+
+  launch->kernel = is_second ? NULL : compile_pass (self, pass, error);
+  if (!launch->kernel && !is_second)
     return FALSE;
 
-  *args = (CudaRingArgs){ .taps = pass->taps };
+  *args = (CudaRingArgs){ .taps = pass->taps, .n_block_rows = (gint) pass->shape.grid[1] };
   memcpy (args->frames.params.values, self->chain->values, sizeof self->chain->values);
   for (guint i = 0; i < self->chain->cubes->len; i++) {
     args->cubes[i] = self->uploaded[i]->table;
@@ -276,10 +292,10 @@ build (CudaRingProgram *self, GError **error)
     g_hash_table_remove_all (self->kernels);
 
   for (guint i = 0; i < passes->len; i++) {
-    const CudaRingPass *pass = &g_array_index (passes, CudaRingPass, i);
+    const CudaRingPass *pass = pass_at (passes, i);
     CudaRingImage image;
 
-    if (!prepare_pass (self, pass, &self->launches[i], error) ||
+    if (!prepare_pass (self, passes, i, error) ||
         (pass->out.place != CUDARING_PLACE_TARGET &&
             !reserve (self, &self->spares[pass->out.place - CUDARING_PLACE_SPARE],
                 cudaring_format_lay_out (format_of_spare (self, pass, &pass->out), NULL, &image),
@@ -330,10 +346,14 @@ locate (const CudaRingProgram *self, const CudaRingPass *pass, const CudaRingEnd
   image->height = end->format.size[1];
 }
 
-static gboolean
-run_pass (CudaRingProgram *self, const CudaRingPass *pass, Launch *launch, GError **error)
+static void
+update_args (CudaRingProgram *self, guint index, const CudaRingRegions *regions)
 {
-  CudaRingArgs *args = &launch->args;
+  const CudaRingPass *pass = pass_at (self->passes, index);
+  CudaRingArgs *args = &self->args[index];
+  Launch *launch = &self->launches[index];
+
+  args->regions = *regions;
 
   locate (self, pass, &pass->in, &args->frames.in);
   locate (self, pass, &pass->out, &args->frames.out);
@@ -344,8 +364,21 @@ run_pass (CudaRingProgram *self, const CudaRingPass *pass, Launch *launch, GErro
     args->present = launch->frames[launch->n_frames % 2].data;
   }
   launch->n_frames = pass->uses_previous ? launch->n_frames + 1 : 0;
-  return cudaring_kernel_launch (
-      launch->kernel, self->stream, args, pass->shape.grid[0], pass->shape.grid[1], error);
+}
+
+static gboolean
+run_pass (CudaRingProgram *self, guint index, GError **error)
+{
+  const CudaRingPass *pass = pass_at (self->passes, index);
+  guint width = pass->shape.grid[0], height = pass->shape.grid[1];
+
+  if (pass->has_twin) {
+    width = MAX (width, pass[1].shape.grid[0]);
+    height += pass[1].shape.grid[1];
+  }
+  self->n_launches++;
+  return cudaring_kernel_launch (self->launches[index].kernel, self->stream, &self->args[index],
+      width * pass->shape.threads, height, error);
 }
 
 static gboolean
@@ -355,7 +388,7 @@ run_whole_kernel (CudaRingProgram *self, GError **error)
   CudaRingFrames frames = self->frames;
 
   if (self->passes->len > 0)
-    frames.in = self->launches[self->passes->len - 1].args.frames.out;
+    frames.in = self->args[self->passes->len - 1].frames.out;
   if (chain->kernel.in_place)
     frames.in = frames.out;
   frames.in.width = frames.out.width;
@@ -379,10 +412,11 @@ cudaring_program_run (CudaRingProgram *self, const GArray *boxes, GError **error
   }
   /* In place, the passes would only copy the frame onto itself. */
   guint n_passes = self->frames.in.data[0] == self->frames.out.data[0] ? 0 : self->passes->len;
-  self->n_launches = n_passes + (self->whole != NULL);
+  for (guint i = 0; i < n_passes; i++)
+    update_args (self, i, &regions);
+  self->n_launches = self->whole != NULL;
   for (guint i = 0; i < n_passes; i++) {
-    self->launches[i].args.regions = regions;
-    if (!run_pass (self, &g_array_index (self->passes, CudaRingPass, i), &self->launches[i], error))
+    if (self->launches[i].kernel && !run_pass (self, i, error))
       return FALSE;
   }
   return !self->whole || run_whole_kernel (self, error);

@@ -92,16 +92,18 @@ shape_cells (CudaRingPass *pass, gboolean on_gpu)
   const CudaRingFormat *in = &pass->in.format, *out = &pass->out.format;
   CudaRingShape *shape = &pass->shape;
 
-  *shape = (CudaRingShape){ .cell = { pass->resamples ? 4 : 128, 4 }, .block = { 1, 1 } };
+  *shape =
+      (CudaRingShape){ .cell = { pass->resamples ? 4 : 128, 4 }, .threads = 1, .block_width = 1 };
   if (on_gpu) {
     choose_cell (pass, shape->cell);
     /* A turned warp is made square, so that its rows are long on both sides. */
-    shape->block[0] = pass->turns ? 4 : 32;
-    shape->block[1] = THREADS / shape->block[0];
+    shape->block_width = pass->turns ? 4 : 32;
+    shape->threads = THREADS;
   }
   for (guint i = 0; i < 2; i++) {
     shape->read[i] = shape->cell[i] = MAX (shape->cell[i], 1 << MAX (in->sub[i], out->sub[i]));
-    shape->grid[i] = divide_up (out->size[i], shape->cell[i]);
+    shape->grid[i] = divide_up (out->size[i],
+        shape->cell[i] * (i ? shape->threads / shape->block_width : shape->block_width));
     shape->taps[i] = pass->resamples ? cudaring_axis_count_taps (&pass->axes[i]) : 0;
   }
   if (pass->resamples)
@@ -161,10 +163,10 @@ shape_gpu_tiles (CudaRingPass *pass)
     shape->span /= 2;
 
   /* When it shrinks, the first phase is most of the work, and no thread should sit that out. */
-  shape->block[0] = shrinks (pass) && shape->groups * shape->span < THREADS * shape->read[0]
+  shape->threads = shrinks (pass) && shape->groups * shape->span < THREADS * shape->read[0]
       ? THREADS / 2
       : THREADS;
-  shape->min_blocks = (gint) (2048 / shape->read[0] / shape->block[0]);
+  shape->max_registers = 32 * shape->read[0];
   if (!shape->chunked && cudaring_axis_count_taps (&pass->axes[0]) <= MAX_UNROLLED_TAPS)
     shape->taps[0] = cudaring_axis_count_taps (&pass->axes[0]);
 }
@@ -181,13 +183,13 @@ shape_tiles (CudaRingPass *pass, gboolean on_gpu)
     .reads_odd = pass->in.sites[1] == CUDARING_SITE_CENTRED,
     .groups = pass->turns ? 8 : 1,
     .span = pass->turns ? 256 : 1024,
-    .block = { 1, 1 },
+    .threads = 1,
   };
   if (on_gpu)
     shape_gpu_tiles (pass);
   else
     fit_tile (pass, 512);
-  shape->grid[0] = divide_up (pass->axes[0].size, pass->taps.tile_u) * shape->block[0];
+  shape->grid[0] = divide_up (pass->axes[0].size, pass->taps.tile_u);
   shape->grid[1] = divide_up (pass->axes[1].size, shape->groups * CUDARING_GROUP_LINES);
 
   CudaRingStepping stepping = { (gint) shape->grid[1] * shape->groups, 1 << pass->in.format.sub[1],
@@ -205,4 +207,12 @@ cudaring_pass_choose_shape (CudaRingPass *pass, gboolean on_gpu)
     shape_tiles (pass, on_gpu);
   else
     shape_cells (pass, on_gpu);
+}
+
+/* Tiles take any number of threads, and cells have the most already. */
+void
+cudaring_shapes_match (CudaRingShape *a, CudaRingShape *b)
+{
+  a->threads = b->threads = MAX (a->threads, b->threads);
+  a->max_registers = b->max_registers = MAX (a->max_registers, b->max_registers);
 }

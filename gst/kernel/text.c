@@ -85,9 +85,10 @@ cudaring_text_read (const gchar *path, gsize limit, GError **error)
     return NULL;
 
   const gchar *text = g_bytes_get_data (bytes, &size);
-  if (strlen (text) == size)
+  if (size > 0 && strlen (text) == size)
     return cudaring_text_clean (text);
-  cudaring_fail (
-      error, CUDARING_ERROR_INVALID, "%s is binary or UTF-16. Save it as UTF-8 text.", path);
+  /* An editor may be half-way through saving it. */
+  cudaring_fail (error, CUDARING_ERROR_INVALID, "%s is %s.", path,
+      size ? "binary or UTF-16. Save it as UTF-8 text" : "empty");
   return NULL;
 }

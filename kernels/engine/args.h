@@ -76,6 +76,7 @@ typedef struct {
   CudaRingRegions regions;
   const unsigned char *past; /* NULL at the first frame */
   unsigned char *present;
+  int n_block_rows;
   int bound; /* set by the kernel, for "#pragma bound" */
 } CudaRingArgs;
 

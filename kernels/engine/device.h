@@ -21,12 +21,7 @@
     if (i < (n))
 #define EACH_THREAD(i, n) ROLLED for (int i = threadIdx.x; i < (n); i += THREADS)
 #define ROLLED _Pragma ("unroll 1")
-#if TAPS_U
-#define EACH_TAP(k, begin, end) UNROLLED (k, end)
-#else
-#define EACH_TAP(k, begin, end) _Pragma ("unroll 4") for (int k = begin; k < (end); k++)
-#endif
-#define BLOCK_SHARED __shared__ __align__ (16)
+#define PARTLY_UNROLLED _Pragma ("unroll 4")
 #define BARRIER() __syncthreads ()
 /* Floats before a row of pixels, which has its halo there */
 #define MARGIN 4
@@ -35,15 +30,38 @@
 #define SPREAD(i) ((i) + (i) / 32)
 #define COLUMN_FLOATS(n) ((n) | 1)
 
-#define KERNEL(run, x, y) \
-  extern "C" __global__ void __launch_bounds__ (THREADS, MIN_BLOCKS) \
-      cudaring_pass (const CudaRingArgs args) \
-  { \
-    run (&args, x, y); \
-  }
 #define CELL_KERNEL(run) \
-  KERNEL (run, blockIdx.x *blockDim.x + threadIdx.x, blockIdx.y * blockDim.y + threadIdx.y)
-#define TILE_KERNEL(run) KERNEL (run, blockIdx.x, blockIdx.y)
+  typedef int Shared; \
+  INLINE void run_block (const CudaRingArgs *args, Shared *, int x, int y) \
+  { \
+    run (args, x * BLOCK_W + threadIdx.x % BLOCK_W, \
+        y * (THREADS / BLOCK_W) + threadIdx.x / BLOCK_W); \
+  }
+
+#define ENTRY extern "C" __global__ void __launch_bounds__ (THREADS, MIN_BLOCKS) cudaring_pass
+#define ONE_PASS \
+  ENTRY (const CudaRingArgs args) \
+  { \
+    __shared__ Shared shared; \
+    run_block (&args, &shared, blockIdx.x, blockIdx.y); \
+  }
+/* One's rows of blocks are followed by the other's. */
+#define TWO_PASSES(one, other) \
+  struct Both { \
+    CudaRingArgs args[2]; \
+  }; \
+  ENTRY (const Both both) \
+  { \
+    __shared__ union { \
+      one::Shared first; \
+      other::Shared second; \
+    } shared; \
+    int y = blockIdx.y - both.args[0].n_block_rows; \
+    if (y < 0) \
+      one::run_block (&both.args[0], &shared.first, blockIdx.x, blockIdx.y); \
+    else \
+      other::run_block (&both.args[1], &shared.second, blockIdx.x, y); \
+  }
 
 /* CUDA's own are ambiguous for an integer and a float. */
 template <class A, class B>
@@ -194,8 +212,7 @@ store_bytes (unsigned char *to, const unsigned *words, int at, int n, int alignm
 #define EACH_OF(i, n, most) EACH (i, n)
 #define EACH_THREAD(i, n) EACH (i, n)
 #define ROLLED
-#define EACH_TAP(k, begin, end) for (int k = begin; k < (end); k++)
-#define BLOCK_SHARED __attribute__ ((aligned (64)))
+#define PARTLY_UNROLLED
 #define BARRIER()
 #define MARGIN 16
 #define PAST_WEAVE 1
@@ -203,14 +220,20 @@ store_bytes (unsigned char *to, const unsigned *words, int at, int n, int alignm
 #define COLUMN_FLOATS(n) ((n) <= 4 ? 4 : ((n) + 7) / 8 * 8)
 
 #define CELL_KERNEL(run) \
+  typedef int Shared; \
+  INLINE void run_block (const CudaRingArgs *args, Shared *shared, int x, int y) \
+  { \
+    run (args, x, y); \
+  }
+#define ONE_PASS \
   void cudaring_pass (const void *args, unsigned width, unsigned first, unsigned end) \
   { \
     const CudaRingArgs copy = *(const CudaRingArgs *) args; \
+    Shared shared; \
     for (int y = (int) first; y < (int) end; y++) \
       for (int x = 0; x < (int) width; x++) \
-        run (&copy, x, y); \
+        run_block (&copy, &shared, x, y); \
   }
-#define TILE_KERNEL CELL_KERNEL
 
 /* The halo is kept out of the main loop. */
 #define EACH_PIXEL(statement) \

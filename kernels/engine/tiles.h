@@ -13,14 +13,16 @@
       ((c) > 3 && CARRIES (3)))
 #define COLUMN COLUMN_FLOATS (SLOT (4) * LINES)
 
+#define ALIGNED __attribute__ ((aligned (4 * MARGIN)))
+
 typedef struct {
   CudaRingStep steps[KEPT_STEPS + BATCH];
-  float columns[GROUPS][SPREAD (SPAN)][COLUMN];
+  ALIGNED float columns[GROUPS][SPREAD (SPAN)][COLUMN];
 #if TURNS
   float tile[SLOT (4)][HALO_Y + MAX_TILE_U][(HALO_X + TILE_V) | 1];
 #define TILE_AT(c, u, v) shared->tile[SLOT (c)][HALO_Y + (u)][HALO_X + (v)]
 #else
-  float tile[SLOT (4)][HALO_Y + TILE_V][HALO_X * MARGIN + MAX_TILE_U];
+  ALIGNED float tile[SLOT (4)][HALO_Y + TILE_V][HALO_X * MARGIN + MAX_TILE_U];
 #define TILE_AT(c, u, v) shared->tile[SLOT (c)][HALO_Y + (v)][HALO_X * MARGIN + (u)]
 #endif
 } Shared;
@@ -87,7 +89,12 @@ filter_across (
       end = CHUNKED ? min (N_TAPS_U (taps), SPAN - first) : N_TAPS_U (taps);
   float sums[COLUMN] = { 0 };
 
-  EACH_TAP (k, begin, end) {
+#if TAPS_U
+  EACH (k, end) {
+#else
+  PARTLY_UNROLLED for (int k = begin; k < end; k++)
+  {
+#endif
     float weight = weight_of (&taps->u, u, k);
     const float *column = shared->columns[group][SPREAD ((unsigned) (first + k))];
 
@@ -163,16 +170,15 @@ get_resampled (const CudaRingTaps *taps, const Shared *shared, int tile_u, int t
 }
 
 INLINE void
-run_tile (const CudaRingArgs *args, int tile_x, int tile_y)
+run_block (const CudaRingArgs *args, Shared *shared, int tile_x, int tile_y)
 {
   const CudaRingImage *out = &args->frames.out;
   const CudaRingTaps *taps = &args->taps;
   const int across = (TURNS ? TILE_V : MAX_TILE_U) / CELL_W;
   const int down = (TURNS ? MAX_TILE_U : TILE_V) / CELL_H;
   int u = tile_x * taps->tile_u, v = tile_y * TILE_V;
-  BLOCK_SHARED Shared shared;
 
-  fill_tile (args, &shared, u, v);
+  fill_tile (args, shared, u, v);
   EACH_THREAD (item, across * down) {
     int left = item % across * CELL_W, top = item / across * CELL_H;
     int x = (TURNS ? v : u) + left, y = (TURNS ? u : v) + top;
@@ -180,10 +186,8 @@ run_tile (const CudaRingArgs *args, int tile_x, int tile_y)
 
     if ((TURNS ? top : left) >= taps->tile_u || x >= out->width || y >= out->height)
       continue;
-    FINISH_CELL (get_resampled (taps, &shared, u, v, x + i, y + j),
-        get_resampled (taps, &shared, u, v, max (x + i, 0), max (y + j, 0)))
+    FINISH_CELL (get_resampled (taps, shared, u, v, x + i, y + j),
+        get_resampled (taps, shared, u, v, max (x + i, 0), max (y + j, 0)))
     store (out, &cell, x, y);
   }
 }
-
-TILE_KERNEL (run_tile)

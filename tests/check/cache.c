@@ -176,7 +176,7 @@ compile_for_cuda (const gchar *in, const gchar *out, const CudaRingRecipe *recip
 
   g_autoptr (GArray) passes = cudaring_passes_plan (&job, chain, &frames, NULL);
   fail_unless (passes->len > 0);
-  for (guint i = 0; i < passes->len; i++) {
+  for (guint i = 0; i < passes->len; i += 1 + g_array_index (passes, CudaRingPass, i).has_twin) {
     g_autofree gchar *text =
         cudaring_generate (&g_array_index (passes, CudaRingPass, i), chain, TRUE);
     g_autoptr (GBytes) code =
@@ -197,6 +197,7 @@ GST_START_TEST (nvrtc_compiles_every_kind_of_kernel)
         VIDEO (P010_10LE, 321, 321) ",colorimetry=bt2020,chroma-site=cosited" },
     { VIDEO (NV12, 1920, 1080), "tensor/strided,type=float16,dims=<1,3,640,640>" },
     { VIDEO (VUYA, 8000, 600), VIDEO (YUY2, 11, 11) ",colorimetry=bt709" },
+    { VIDEO (NV12, 1920, 1080), VIDEO (I420, 1280, 720) },
     { VIDEO (ARGB64, 1920, 1080), VIDEO (RGB10A2_LE, 700, 700) },
   };
   const CudaRingRecipe nothing = { .ops = NULL };

@@ -188,7 +188,8 @@ GST_START_TEST (mistakes_at_the_start_are_errors_that_name_the_place)
     { "r = 1;", "params=\"v=1; r = 0\"", "*`v` must be a number*" },
     { "r = 1;", "code=\"g = 1;\"", "`code` and `location` are both set.*" },
     { "__global__ void k () {}", "", "*has a __global__ function. Set `kernel`*" },
-    { "", "kernel=\"k (); int z\"", "`kernel` must be a function's name*" },
+    { "", "", "*/bad.cu is empty." },
+    { ";", "kernel=\"k (); int z\"", "`kernel` must be a function's name*" },
   };
 
   for (guint i = 0; i < G_N_ELEMENTS (cases); i++) {

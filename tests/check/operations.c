@@ -255,7 +255,8 @@ GST_START_TEST (a_bad_cube_file_is_refused_with_its_line)
     { "LUT_1D_SIZE 2\n", "*bad.cube:1: this is a 1D table*" },
     { "#\nLUT_3D_SIZE 4000\n", "*bad.cube:2: LUT_3D_SIZE*from 2 to 129*" },
     { "0 0 0\n", "*bad.cube:1: LUT_3D_SIZE must come first*" },
-    { "", "*bad.cube ends after 0 entries*" },
+    { "#", "*bad.cube ends after 0 entries*" },
+    { "", "*bad.cube is empty." },
   };
 
   for (guint i = 0; i < G_N_ELEMENTS (cases); i++) {
