@@ -135,6 +135,11 @@ make_job (CudaRingConverter *self, GError **error)
 
   self->program_has_job = FALSE;
   cudaring_format_from_video (&job->in, &self->in.info);
+  if (!cudaring_caps_are_tensor (self->out.caps) &&
+      !cudaring_tensor_style_is_plain (&self->look.tensor))
+    return cudaring_fail (error, CUDARING_ERROR_INVALID,
+        "`layout`, `channel-order`, `mean` and `std` are for tensors. Put tensor/strided caps "
+        "after the filter.");
   if (!cudaring_caps_are_tensor (self->out.caps))
     cudaring_format_from_video (&job->out, &self->out.info);
   else if (!cudaring_format_from_tensor (
@@ -209,6 +214,16 @@ cudaring_converter_is_idle (CudaRingConverter *self, GstBuffer *buffer)
   return cudaring_chain_is_empty (self->chain) && keeps_frame (self, buffer);
 }
 
+gboolean
+cudaring_converter_is_plain (CudaRingConverter *self, GstBuffer *buffer)
+{
+  GstVideoInfo layout;
+
+  return cudaring_caps_are_cuda (self->in.caps) ||
+      (cudaring_buffer_get_layout (buffer, &self->in.info, &layout, NULL) &&
+          cudaring_layout_equal (&layout, &self->in.info));
+}
+
 void
 cudaring_converter_pass (CudaRingConverter *self)
 {
@@ -224,8 +239,8 @@ cudaring_converter_works_in_place (CudaRingConverter *self, GstBuffer *buffer)
   GstCudaMemory *memory =
       self->chain->kernel.in_place ? cudaring_buffer_get_cuda_memory (buffer) : NULL;
 
-  /* On another stream, as after a tee, somebody's queued work may still be reading it. */
-  return memory && self->chain == self->proven &&
+  /* All that may read it, before us and after, must be on our stream. Around a tee it is not. */
+  return memory && self->downstream_has_stream && self->chain == self->proven &&
       gst_cuda_memory_get_stream (memory) == self->stream && gst_buffer_is_writable (buffer) &&
       gst_memory_is_writable (GST_MEMORY_CAST (memory)) && !GST_MEMORY_IS_READONLY (memory) &&
       keeps_frame (self, buffer);
@@ -260,6 +275,9 @@ cudaring_converter_decide_pool (
 
   GstCudaStream *theirs = cudaring_query_get_stream (query);
   self->downstream_has_stream = theirs && theirs->context == device->context;
+  /* The staging frames, tables and spares were last used on the old one. */
+  gboolean ok =
+      !self->downstream_has_stream || cudaring_device_order (device, theirs, self->stream, error);
   if (self->downstream_has_stream) {
     gst_clear_cuda_stream (&self->stream);
     self->stream = g_steal_pointer (&theirs);
@@ -269,7 +287,7 @@ cudaring_converter_decide_pool (
   CudaRingSlotFormat format =
       slot_format (self, &self->out.info, cudaring_caps_are_cuda (self->out.caps));
   cudaring_stats_set_device (self->stats, GST_OBJECT (self->owner), device, format.memory);
-  return cudaring_pool_decide (query, &format, self->owner, error);
+  return ok && cudaring_pool_decide (query, &format, self->owner, error);
 }
 
 void
@@ -357,9 +375,7 @@ wait_for_others (
   /* Upstream's elements let go of a frame that they have only queued the reading of. */
   if (loan && from != to && g_atomic_int_compare_and_exchange (&loan->read_on_gpu, TRUE, FALSE))
     return cudaring_device_order (self->device, self->stream, NULL, error);
-  return (!from->stream ||
-             !GST_MEMORY_FLAG_IS_SET (from->cuda, GST_CUDA_MEMORY_TRANSFER_NEED_SYNC) ||
-             cudaring_device_order (self->device, self->stream, from->stream, error)) &&
+  return cudaring_surface_await (from, self->device, self->stream, error) &&
       (!to->stream || cudaring_device_order (self->device, self->stream, to->stream, error));
 }
 

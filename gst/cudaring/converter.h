@@ -7,7 +7,7 @@
 #include "kernel/passes.h"
 
 /* How a warning about a change that was not made begins */
-#define CUDARING_KEEPS_RUNNING "The filter goes on as it was. "
+#define CUDARING_KEEPS_RUNNING "A change was not made. "
 
 typedef struct CudaRingConverter CudaRingConverter;
 
@@ -41,6 +41,8 @@ void cudaring_converter_offer_pool (CudaRingConverter *converter, GstQuery *quer
 
 /* Whether @buffer is its own output. With none, it goes by the last. */
 gboolean cudaring_converter_is_idle (CudaRingConverter *converter, GstBuffer *buffer);
+/* Whether any element that takes the input's caps can read @buffer */
+gboolean cudaring_converter_is_plain (CudaRingConverter *converter, GstBuffer *buffer);
 /* Counts a frame that went by as it was. */
 void cudaring_converter_pass (CudaRingConverter *converter);
 /* Whether @buffer can be given to cudaring_converter_run() as both @in and @out */

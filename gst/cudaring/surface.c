@@ -97,6 +97,15 @@ cudaring_surface_update_device (
 }
 
 gboolean
+cudaring_surface_await (
+    const CudaRingSurface *self, CudaRingDevice *device, GstCudaStream *stream, GError **error)
+{
+  return !self->stream ||
+      !GST_MEMORY_FLAG_IS_SET (self->cuda, GST_CUDA_MEMORY_TRANSFER_NEED_SYNC) ||
+      cudaring_device_order (device, stream, self->stream, error);
+}
+
+gboolean
 cudaring_copier_copy (
     CudaRingCopier *self, const GstVideoInfo *info, GstBuffer *src, GstBuffer *dst, GError **error)
 {
@@ -111,8 +120,7 @@ cudaring_copier_copy (
     return FALSE;
 
   GstCudaStream *stream = to.stream ? to.stream : self->stream;
-  if (from.stream && GST_MEMORY_FLAG_IS_SET (from.cuda, GST_CUDA_MEMORY_TRANSFER_NEED_SYNC) &&
-      !cudaring_device_order (self->device, stream, from.stream, error))
+  if (!cudaring_surface_await (&from, self->device, stream, error))
     return FALSE;
 
   cudaring_plan_update (&self->plan, &from.layout, &to.layout);

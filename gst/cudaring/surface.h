@@ -29,6 +29,10 @@ void cudaring_surface_unmap (CudaRingSurface *surface);
 gboolean cudaring_surface_update_device (
     const CudaRingSurface *surface, CudaRingDevice **device, gboolean *changed, GError **error);
 
+/* Makes later work on @stream wait until the frame is written. */
+gboolean cudaring_surface_await (
+    const CudaRingSurface *surface, CudaRingDevice *device, GstCudaStream *stream, GError **error);
+
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC (CudaRingSurface, cudaring_surface_unmap)
 
 /* Keeps a plan, and a stream for downloads, from one copy to the next. Starts zeroed. */

@@ -6,7 +6,6 @@
 
 #include <gio/gio.h>
 #include <glib/gstdio.h>
-#include <string.h>
 #include <unistd.h>
 
 /* clang-format off */
@@ -18,25 +17,26 @@
 #define WIDE_VECTORS
 #endif
 
-static const gchar *const describe_command[] = { COMPILER "-E", "-dM", "-", NULL };
+static const gchar *const describe_command[] = { COMPILER "-E", "-dM", "-include", "math.h",
+  "/dev/null", NULL };
 static const gchar *const build_command[] = { COMPILER "-shared", "-fPIC", "-s",
-  "-fstack-clash-protection", "-Werror=implicit-function-declaration", "-Wl,-z,defs", "-", "-lm",
-  NULL };
+  "-fstack-clash-protection", "-Werror=implicit-function-declaration", "-Wl,-z,defs", "kernel.c",
+  "-o", "kernel.so", "-lm", NULL };
 /* clang-format on */
 
 /* What the command printed, or NULL */
 static gchar *
-run (const gchar *const *command, const gchar *input, GError **error)
+run (const gchar *const *command, const gchar *folder, GError **error)
 {
   g_autoptr (GSubprocessLauncher) launcher =
-      g_subprocess_launcher_new (G_SUBPROCESS_FLAGS_STDIN_PIPE | G_SUBPROCESS_FLAGS_STDOUT_PIPE |
-          G_SUBPROCESS_FLAGS_STDERR_MERGE);
-  g_autoptr (GBytes) in = g_bytes_new_static (input, strlen (input)), out = NULL;
+      g_subprocess_launcher_new (G_SUBPROCESS_FLAGS_STDOUT_PIPE | G_SUBPROCESS_FLAGS_STDERR_MERGE);
+  g_autoptr (GBytes) out = NULL;
   g_autoptr (GError) cause = NULL;
 
+  g_subprocess_launcher_set_cwd (launcher, folder);
   g_subprocess_launcher_unsetenv (launcher, "LD_PRELOAD");
   g_autoptr (GSubprocess) process = g_subprocess_launcher_spawnv (launcher, command, &cause);
-  if (!process || !g_subprocess_communicate (process, in, NULL, &out, NULL, &cause)) {
+  if (!process || !g_subprocess_communicate (process, NULL, NULL, &out, NULL, &cause)) {
     cudaring_fail (error, CUDARING_ERROR_NOT_FOUND,
         "Without a GPU, kernels need a C compiler called `cc`. Install GCC or Clang. %s",
         cause->message);
@@ -55,23 +55,19 @@ run (const gchar *const *command, const gchar *input, GError **error)
 static GBytes *
 compile (const CudaRingKernelSource *source, const gchar *const *options, GError **error)
 {
-  g_autoptr (GPtrArray) command = g_ptr_array_new ();
   g_autofree gchar *folder = g_dir_make_tmp ("cudaring-XXXXXX", error);
 
   if (!folder)
     return NULL;
 
-  g_autofree gchar *path = g_build_filename (folder, "kernel.so", NULL);
-  for (const gchar *const *option = options; *option; option++)
-    g_ptr_array_add (command, (gpointer) *option);
-  g_ptr_array_add (command, "-o");
-  g_ptr_array_add (command, path);
-  g_ptr_array_add (command, NULL);
-
-  g_autofree gchar *log = run ((const gchar *const *) command->pdata, source->text, error);
-  g_autoptr (GFile) file = g_file_new_for_path (path);
+  g_autofree gchar *in = g_build_filename (folder, "kernel.c", NULL),
+                   *out = g_build_filename (folder, "kernel.so", NULL);
+  g_autofree gchar *log =
+      g_file_set_contents (in, source->text, -1, error) ? run (options, folder, error) : NULL;
+  g_autoptr (GFile) file = g_file_new_for_path (out);
   GBytes *code = log ? g_file_load_bytes (file, NULL, NULL, error) : NULL;
-  g_unlink (path);
+  g_unlink (in);
+  g_unlink (out);
   g_rmdir (folder);
   return code;
 }
@@ -85,7 +81,7 @@ cudaring_cc_compile (const CudaRingKernelSource *source, GError **error)
 
   g_mutex_lock (&lock);
   if (!macros)
-    macros = run (describe_command, "#include <math.h>\n", error);
+    macros = run (describe_command, NULL, error);
   const gchar *compiler = macros;
   g_mutex_unlock (&lock);
   return compiler ? cudaring_cache_compile (compiler, compile, source, build_command, error) : NULL;

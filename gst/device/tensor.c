@@ -30,7 +30,12 @@ cudaring_tensor_parse (CudaRingTensor *self, const GstStructure *structure)
   static const struct {
     const gchar *name;
     guint size;
-  } types[] = { { "uint8", 1 }, { "float16", 2 }, { "bfloat16", 2 }, { "float32", 4 } };
+  } types[] = {
+    [CUDARING_TYPE_INTEGER] = { "uint8", 1 },
+    [CUDARING_TYPE_FLOAT16] = { "float16", 2 },
+    [CUDARING_TYPE_BFLOAT16] = { "bfloat16", 2 },
+    [CUDARING_TYPE_FLOAT32] = { "float32", 4 },
+  };
   const GValue *dims = gst_structure_get_value (structure, "dims");
 
   *self = (CudaRingTensor){ .n_dims = GST_VALUE_HOLDS_ARRAY (dims) ? gst_value_array_get_size (dims)

@@ -90,8 +90,8 @@ fixate_format (GstStructure *structure, const GstVideoInfo *in)
   const GstVideoFormatInfo *best = NULL;
   gboolean is_list = GST_VALUE_HOLDS_LIST (formats);
 
-  if (!formats)
-    return 1024; /* a tensor */
+  if (gst_structure_has_name (structure, CUDARING_TENSOR))
+    return 1024;
   for (guint i = 0; i < (is_list ? gst_value_list_get_size (formats) : 1); i++) {
     const GstVideoFormatInfo *format = gst_video_format_get_info (gst_video_format_from_string (
         g_value_get_string (is_list ? gst_value_list_get_value (formats, i) : formats)));
@@ -214,17 +214,34 @@ fixate_colours (GstStructure *structure, const GstVideoInfo *in)
     suggest (structure, "chroma-site", gst_video_chroma_site_to_string (in->chroma_site));
 }
 
+/* Its open dimensions are chosen as for video with square pixels. */
 static void
-fixate_tensor (GstStructure *structure, const Natural *natural, const CudaRingTensorStyle *style)
+fixate_tensor (GstStructure *structure, const Natural *natural, const CudaRingLook *look)
 {
-  g_autofree gchar *text = g_strdup_printf (
-      style->channels_last ? "<1,%d,%d,3>" : "<1,3,%d,%d>", natural->size[1], natural->size[0]);
+  static const gchar *const names[2][4] = { { "batch", "channels", "height", "width" },
+    { "batch", "height", "width", "channels" } };
+  const gchar *const *order = names[look->tensor.channels_last];
+  const GValue *given = gst_structure_get_value (structure, "dims");
+  g_autoptr (GstStructure) sides =
+      gst_structure_new ("sides", "pixel-aspect-ratio", GST_TYPE_FRACTION, 1, 1, NULL);
   GValue dims = G_VALUE_INIT;
 
   gst_structure_fixate_field_string (structure, "type", "float32");
-  if (gst_structure_has_field (structure, "dims"))
+  if (given && (!GST_VALUE_HOLDS_ARRAY (given) || gst_value_array_get_size (given) != 4))
     return;
-  gst_value_deserialize (g_value_init (&dims, GST_TYPE_ARRAY), text);
+  for (guint i = 0; i < 4; i++) {
+    if (given)
+      gst_structure_set_value (sides, order[i], gst_value_array_get_value (given, i));
+    else
+      gst_structure_set (sides, order[i], GST_TYPE_INT_RANGE, 1, G_MAXINT, NULL);
+  }
+  fixate_side (sides, "channels", 3);
+  fixate_size (sides, natural, look->framing.fit);
+  gst_structure_fixate (sides);
+
+  g_value_init (&dims, GST_TYPE_ARRAY);
+  for (guint i = 0; i < 4; i++)
+    gst_value_array_append_value (&dims, gst_structure_get_value (sides, order[i]));
   gst_structure_take_value (structure, "dims", &dims);
 }
 
@@ -257,9 +274,10 @@ cudaring_filter_caps_fixate (
     guint cost = 2 * fixate_format (choice, &info);
 
     if (gst_structure_has_name (choice, CUDARING_TENSOR)) {
-      fixate_tensor (choice, &natural, &look->tensor);
+      fixate_tensor (choice, &natural, look);
     } else {
-      cost += 1024 * fixate_size (choice, &natural, look->framing.fit);
+      cost += (cudaring_tensor_style_is_plain (&look->tensor) ? 0 : 4096) +
+          1024 * fixate_size (choice, &natural, look->framing.fit);
       fixate_colours (choice, &info);
     }
     if (is_cuda (choices, i) != (memory == CUDARING_PREFER_CUDA))

@@ -52,7 +52,8 @@ struct _GstCudaRingFilter {
   gboolean follows_tags;
   GstVideoOrientationMethod tagged;
   gboolean has_code, has_frames;
-  gboolean stays_busy; /* a frame has had a crop meta, so passing through would come and go */
+  gboolean stays_busy;  /* a frame has had a crop meta, so passing through would come and go */
+  gboolean has_offered; /* upstream has our answer to its allocation query, not downstream's */
   gboolean uses_cuda_caps;
   gdouble seconds;
 };
@@ -159,6 +160,15 @@ gst_cuda_ring_filter_fixate_caps (
   return g_steal_pointer (&result);
 }
 
+/* Frames that were made for us may have strides that downstream cannot take. @buffer may be NULL.
+ */
+static gboolean
+may_pass (GstCudaRingFilter *self, GstBuffer *buffer)
+{
+  return !self->stays_busy && cudaring_converter_is_idle (self->converter, buffer) &&
+      (!self->has_offered || (buffer && cudaring_converter_is_plain (self->converter, buffer)));
+}
+
 static gboolean
 gst_cuda_ring_filter_set_caps (GstBaseTransform *trans, GstCaps *in, GstCaps *out)
 {
@@ -170,8 +180,7 @@ gst_cuda_ring_filter_set_caps (GstBaseTransform *trans, GstCaps *in, GstCaps *ou
     return FALSE;
   }
   self->uses_cuda_caps = cudaring_caps_are_cuda (in) || cudaring_caps_are_cuda (out);
-  gst_base_transform_set_passthrough (
-      trans, !self->stays_busy && cudaring_converter_is_idle (self->converter, NULL));
+  gst_base_transform_set_passthrough (trans, may_pass (self, NULL));
   return TRUE;
 }
 
@@ -205,9 +214,12 @@ static gboolean
 gst_cuda_ring_filter_propose_allocation (
     GstBaseTransform *trans, GstQuery *decided, GstQuery *query)
 {
+  GstCudaRingFilter *self = GST_CUDA_RING_FILTER (trans);
+
+  self->has_offered = decided != NULL;
   if (!decided)
     return GST_BASE_TRANSFORM_CLASS (parent_class)->propose_allocation (trans, decided, query);
-  cudaring_converter_offer_pool (GST_CUDA_RING_FILTER (trans)->converter, query);
+  cudaring_converter_offer_pool (self->converter, query);
   return TRUE;
 }
 
@@ -216,15 +228,20 @@ gst_cuda_ring_filter_submit_input_buffer (
     GstBaseTransform *trans, gboolean is_discont, GstBuffer *buffer)
 {
   GstCudaRingFilter *self = GST_CUDA_RING_FILTER (trans);
+  const GstVideoCropMeta *crop = gst_buffer_get_video_crop_meta (buffer);
 
+  if (crop && crop->width > 0 && crop->height > 0) {
+    self->size[0] = (gint) MIN (crop->width, G_MAXINT);
+    self->size[1] = (gint) MIN (crop->height, G_MAXINT);
+  }
   if (!adopt_settings (self, FALSE)) {
     gst_buffer_unref (buffer);
     return GST_FLOW_ERROR;
   }
 
   /* The base class negotiates anew, and sets up or drops the pool, before it takes this frame. */
-  gboolean is_idle = !self->stays_busy && cudaring_converter_is_idle (self->converter, buffer);
-  self->stays_busy |= !is_idle && gst_buffer_get_video_crop_meta (buffer);
+  gboolean is_idle = may_pass (self, buffer);
+  self->stays_busy |= !is_idle && crop;
   if (is_idle != gst_base_transform_is_passthrough (trans) &&
       gst_pad_has_current_caps (trans->srcpad)) {
     gst_base_transform_set_passthrough (trans, is_idle);
@@ -279,12 +296,14 @@ gst_cuda_ring_filter_transform (GstBaseTransform *trans, GstBuffer *in, GstBuffe
 static gboolean
 note_caps (GstCudaRingFilter *self, GstEvent *event)
 {
+  g_autoptr (GstCaps) old = gst_pad_get_current_caps (GST_BASE_TRANSFORM_SINK_PAD (self));
   GstCaps *caps;
 
   gst_event_parse_caps (event, &caps);
   gst_structure_get (gst_caps_get_structure (caps, 0), "width", G_TYPE_INT, &self->size[0],
       "height", G_TYPE_INT, &self->size[1], NULL);
-  self->stays_busy = FALSE;
+  if (!old || !gst_caps_is_equal (old, caps))
+    self->stays_busy = self->has_offered = FALSE;
   return adopt_settings (self, FALSE);
 }
 
@@ -320,6 +339,10 @@ gst_cuda_ring_filter_sink_event (GstBaseTransform *trans, GstEvent *event)
       event = follow_tags (self, event);
       break;
     case GST_EVENT_STREAM_START:
+      self->tagged = GST_VIDEO_ORIENTATION_IDENTITY;
+      set_look (self, self->look);
+      cudaring_converter_flush (self->converter);
+      break;
     case GST_EVENT_FLUSH_STOP:
       cudaring_converter_flush (self->converter);
       break;

@@ -196,11 +196,17 @@ read_pragma (const gchar **line)
 static gboolean
 read_declarations (Reader *self, GStrv lines, GError **error)
 {
+  static const gchar *const pragmas[] = { "param", "cube", "pass", "samples", "cell", "bound",
+    "unroll", "GCC", "clang", NULL };
   for (guint i = 0; lines[i]; i++) {
     const gchar *rest = lines[i];
     g_autofree gchar *word = read_pragma (&rest);
     g_autofree gchar *cube = g_strcmp0 (word, "cube") == 0 ? cudaring_read_name (&rest) : NULL;
 
+    if (word && !g_strv_contains (pragmas, word))
+      return cudaring_fail (error, CUDARING_ERROR_INVALID,
+          "%s:%u: there is no #pragma %s. There are param, cube, pass, samples, cell and bound.",
+          self->file, i + 1, word);
     if (g_strcmp0 (word, "param") == 0 && !declare_param (self, rest, i + 1, error))
       return FALSE;
     if (cube && !declare_cube (self, cube, error))
@@ -259,14 +265,15 @@ read_bound (Reader *self, const gchar *line, guint number, GError **error)
 {
   g_strfreev (self->bound);
   self->bound = g_regex_split_simple (
-      "^\\s*#pragma\\s+bound\\s+(\\w+)\\s*=(.+):((?:\\s*\\d{1,2}\\b){1,4})\\s*$", line, 0, 0);
+      "^\\s*#pragma\\s+bound\\s+(\\w+)\\s*=(.+):((?:\\s*[1-9]\\d?\\b){1,4})\\s*$", line, 0, 0);
   return g_strv_length (self->bound) > 3 ||
       cudaring_fail (error, CUDARING_ERROR_INVALID,
           "%s:%u: write #pragma bound NAME = EXPRESSION : and up to four numbers under 100.",
           self->file, number);
 }
 
-/* "#pragma pass" starts a new stage. It may land in another kernel, so it gets the macros so far.
+/* "#pragma pass" starts a new stage. It may land in another kernel, so it gets the other directives
+ * so far.
  */
 static gboolean
 read_stages (Reader *self, GStrv lines, GError **error)
@@ -293,7 +300,7 @@ read_stages (Reader *self, GStrv lines, GError **error)
       continue;
     }
     g_string_append_printf (code, lines[i + 1] ? "%s\n" : "%s", lines[i]);
-    if (in_macro || g_str_has_prefix (rest, "#define")) {
+    if (in_macro || (!word && rest[0] == '#')) {
       g_string_append_printf (macros, "%s\n", lines[i]);
       in_macro = g_str_has_suffix (lines[i], "\\");
     }
@@ -305,14 +312,24 @@ read_stages (Reader *self, GStrv lines, GError **error)
 static gboolean
 add_code (Reader reader, const gchar *text, gboolean built_in, GError **error)
 {
+  static const gchar *const refusals[][2] = {
+    { "\\b__global__\\b", "a __global__ function. Set `kernel` to its name." },
+    { "^\\s*#\\s*include",
+        "an #include, which only a whole `kernel` may have. The maths functions are there without "
+        "one." },
+    { "\\b(void|bool|int|unsigned|float|double|pixel)\\s+\\w+\\s*\\([^;{}()]*\\)\\s*\\{",
+        "a function, which only a whole `kernel` may have. Make it a macro." },
+  };
   g_autofree gchar *bare = g_strchomp (strip_comments (text));
   g_auto (GStrv) lines = g_strsplit (bare, "\n", -1);
   g_autoptr (GPtrArray) known = g_ptr_array_new_with_free_func (g_free);
   g_autoptr (GString) params = g_string_new (NULL);
 
-  if (mentions (bare, "\\b__global__\\b"))
-    return cudaring_fail (error, CUDARING_ERROR_INVALID,
-        "%s has a __global__ function. Set `kernel` to its name.", reader.file);
+  for (guint i = 0; i < G_N_ELEMENTS (refusals); i++) {
+    if (mentions (bare, refusals[i][0]))
+      return cudaring_fail (
+          error, CUDARING_ERROR_INVALID, "%s has %s", reader.file, refusals[i][1]);
+  }
   reader.known = known;
   reader.params = params;
   reader.samples = DEFAULT_SAMPLES;

@@ -57,7 +57,7 @@ read_line (CudaRingCubeFile *self, const gchar *line, gsize *filled)
   if (*line == '\0' || *line == '#' || starts (&line, "TITLE"))
     return NULL;
   if (starts (&line, "LUT_1D_"))
-    return "this is a 1D table. Export a 3D one";
+    return "this is a 1D table or shaper. Export a 3D table alone";
   if (starts (&line, "DOMAIN_MIN"))
     return read_numbers (line, table->low, 3) ? NULL : "DOMAIN_MIN takes three numbers";
   if (starts (&line, "DOMAIN_MAX"))
@@ -81,7 +81,7 @@ read_line (CudaRingCubeFile *self, const gchar *line, gsize *filled)
   }
 
   if (g_ascii_isalpha (*line))
-    return "this is no keyword of the .cube format";
+    return "the keywords are TITLE, LUT_3D_SIZE, LUT_3D_INPUT_RANGE, DOMAIN_MIN and DOMAIN_MAX";
   if (*filled == count_entries (self))
     return table->data ? "there are more entries than LUT_3D_SIZE allows"
                        : "LUT_3D_SIZE must come first";

@@ -54,6 +54,16 @@ cudaring_format_from_video (CudaRingFormat *self, const GstVideoInfo *video)
 }
 
 gboolean
+cudaring_tensor_style_is_plain (const CudaRingTensorStyle *style)
+{
+  for (guint i = 0; i < 3; i++) {
+    if (style->mean[i] != 0 || style->std[i] != 1)
+      return FALSE;
+  }
+  return !style->channels_last && !style->bgr;
+}
+
+gboolean
 cudaring_format_from_tensor (CudaRingFormat *self, const GstStructure *structure,
     const CudaRingTensorStyle *style, GError **error)
 {
@@ -62,6 +72,9 @@ cudaring_format_from_tensor (CudaRingFormat *self, const GstStructure *structure
   gboolean valid = cudaring_tensor_parse (&tensor, structure);
   guint n = tensor.dims[last ? 3 : 1], size = tensor.element_size;
 
+  if (gst_structure_has_field (structure, "width") || gst_structure_has_field (structure, "height"))
+    return cudaring_fail (error, CUDARING_ERROR_INVALID,
+        "A tensor has no width or height. Give its size as in dims=<1,3,480,640>.");
   if (!valid || tensor.n_dims != 4 || tensor.dims[0] != 1 || (n != 1 && n != 3) ||
       g_strcmp0 (gst_structure_get_string (structure, "dims-order"), "col-major") == 0) {
     g_autofree gchar *text = gst_structure_to_string (structure);

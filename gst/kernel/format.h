@@ -44,6 +44,8 @@ typedef struct {
   gfloat mean[3], std[3]; /* in the tensor's order of channels */
 } CudaRingTensorStyle;
 
+gboolean cudaring_tensor_style_is_plain (const CudaRingTensorStyle *style);
+
 void cudaring_format_from_video (CudaRingFormat *format, const GstVideoInfo *info);
 gboolean cudaring_format_from_tensor (CudaRingFormat *format, const GstStructure *structure,
     const CudaRingTensorStyle *style, GError **error);

@@ -187,14 +187,13 @@ append_caller (GString *text, const gchar *name, guint n_stages)
   g_string_append (text, " return cudaring_in; }\n");
 }
 
-/* The host would gain nothing from the copies. */
 static void
-define_bounds (GString *text, const CudaRingStage *stage, gboolean on_gpu)
+define_bounds (GString *text, const CudaRingStage *stage)
 {
   g_auto (GStrv) numbers = g_strsplit_set (stage->bounds, " \t", -1);
 
   g_string_append (text, "#define BOUNDS(X)");
-  for (gchar **number = numbers; *number && on_gpu; number++)
+  for (gchar **number = numbers; *number; number++)
     g_string_append_printf (text, **number ? " X (%s)" : "%s", *number);
   g_string_append_c (text, '\n');
 }
@@ -216,7 +215,7 @@ append_engine (GString *text, const CudaRingPass *pass, const CudaRingChain *cha
 
   define_pass (text, pass, on_gpu);
   if (sampler && sampler->bound)
-    define_bounds (text, sampler, on_gpu);
+    define_bounds (text, sampler);
   for (guint i = 0; i < G_N_ELEMENTS (files); i++)
     append_file (text, files[i]);
   if (pass->resamples)
@@ -280,8 +279,8 @@ cudaring_generate (const CudaRingPass *pass, const CudaRingChain *chain, gboolea
 
     g_string_append_printf (text,
         "#line 1 \"params\"\n"
-        "STAGE (stage_%u) { BEGIN_STAGE (%d) %s {\n#define return goto cudaring_end\n%s\n"
-        "} cudaring_end:;\n#undef return\nEND_STAGE }\n",
+        "STAGE (stage_%u) { BEGIN_STAGE (%d) %s { BEGIN_CODE\n"
+        "#define return return STAGE_RESULT\n%s\nreturn; } }\n#undef return\n",
         i, stage->uses_previous, stage->params, stage->code);
   }
   return g_string_free (text, FALSE);

@@ -21,13 +21,15 @@ typedef struct {
 typedef struct {
   CudaRingKernel *kernel; /* NULL for the second of twins */
   Scratch tables, frames[2];
-  guint64 n_frames; /* that it has kept as `previous` */
+  /* The frame for which it has kept `previous`, and where the pass then started */
+  gint64 kept_for;
+  guint kept_stage;
 } Launch;
 
 struct CudaRingProgram {
   CudaRingDevice *device;
-  GstCudaStream *stream;
-  GHashTable *kernels; /* by text, or by binary */
+  GstCudaStream *stream; /* the caller's */
+  GHashTable *kernels;   /* by text, or by binary */
   guint n_kernels, n_launches;
 
   CudaRingJob job;
@@ -107,7 +109,6 @@ cudaring_program_free (CudaRingProgram *self)
   g_byte_array_unref (self->region_bytes);
   g_clear_pointer (&self->passes, g_array_unref);
   g_clear_pointer (&self->chain, cudaring_chain_unref);
-  gst_clear_cuda_stream (&self->stream);
   cudaring_device_unref (self->device);
   g_free (self);
 }
@@ -116,7 +117,7 @@ void
 cudaring_program_forget (CudaRingProgram *self)
 {
   for (guint i = 0; i < G_N_ELEMENTS (self->launches); i++)
-    self->launches[i].n_frames = 0;
+    self->launches[i].kept_for = -1;
 }
 
 static gboolean
@@ -315,14 +316,7 @@ cudaring_program_prepare (
 {
   guint alignment[2][4];
 
-  /* The tables and spares were last used on the old one. */
-  if (stream != self->stream) {
-    if (self->stream && !cudaring_device_order (self->device, stream, self->stream, error))
-      return FALSE;
-    gst_clear_cuda_stream (&self->stream);
-    self->stream = gst_cuda_stream_ref (stream);
-  }
-
+  self->stream = stream;
   self->frames = *frames;
   cudaring_job_crop (&self->job, &self->frames.in);
   cudaring_image_get_alignment (&self->frames.in, alignment[0]);
@@ -360,10 +354,15 @@ update_args (CudaRingProgram *self, guint index, const CudaRingRegions *regions)
   args->frames.t = self->frames.t;
   args->frames.frame = self->frames.frame;
   if (pass->uses_previous) {
-    args->past = launch->n_frames > 0 ? launch->frames[(launch->n_frames - 1) % 2].data : NULL;
-    args->present = launch->frames[launch->n_frames % 2].data;
+    gint64 frame = self->frames.frame;
+
+    args->past = launch->kept_for == frame && launch->kept_stage == pass->first_stage
+        ? launch->frames[frame % 2].data
+        : NULL;
+    args->present = launch->frames[(frame + 1) % 2].data;
+    launch->kept_for = frame + 1;
+    launch->kept_stage = pass->first_stage;
   }
-  launch->n_frames = pass->uses_previous ? launch->n_frames + 1 : 0;
 }
 
 static gboolean

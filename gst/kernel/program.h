@@ -16,7 +16,7 @@ void cudaring_program_free (CudaRingProgram *program);
 void cudaring_program_set_job (
     CudaRingProgram *program, const CudaRingJob *job, CudaRingChain *chain);
 /* Plans and compiles what @frames need, unless the last ones needed the same, and keeps them for
- * the next run. Their source is the whole frame. */
+ * the next run. Their source is the whole frame. A new @stream must be ordered after the last. */
 gboolean cudaring_program_prepare (
     CudaRingProgram *program, GstCudaStream *stream, const CudaRingFrames *frames, GError **error);
 /* Queues the work on that stream. @boxes, of CudaRingLabelledBox, are for a chain that uses

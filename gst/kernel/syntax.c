@@ -27,7 +27,7 @@ cudaring_read_number (const gchar **text, gfloat *number)
   if (end == *text || !(fabs (value) <= G_MAXFLOAT))
     return FALSE;
   *number = (gfloat) value;
-  *text = end;
+  *text = end + (*end == 'f');
   return TRUE;
 }
 

@@ -25,6 +25,7 @@
 #define BARRIER() __syncthreads ()
 /* Floats before a row of pixels, which has its halo there */
 #define MARGIN 4
+#define COPIES_FOR_BOUNDS 1
 #define PAST_WEAVE CUDARING_PAST_WEAVE
 /* These keep threads on different banks of shared memory. */
 #define SPREAD(i) ((i) + (i) / 32)
@@ -215,6 +216,7 @@ store_bytes (unsigned char *to, const unsigned *words, int at, int n, int alignm
 #define PARTLY_UNROLLED
 #define BARRIER()
 #define MARGIN 16
+#define COPIES_FOR_BOUNDS 0
 #define PAST_WEAVE 1
 #define SPREAD(i) (i)
 #define COLUMN_FLOATS(n) ((n) <= 4 ? 4 : ((n) + 7) / 8 * 8)

@@ -24,12 +24,16 @@ run_cell (const CudaRingArgs *args, int cell_x, int cell_y)
   decode (&raw, &cell);
 #define FINISH FINISH_CELL (convert_gamut (GET (&cell, i, j)), load_halo (in, x + i, y + j))
 #ifdef BOUNDS
-  /* A copy of the operations for each bound, in which that is a constant */
   CudaRingArgs bounded = *args;
+  int wanted = get_bound (args);
+
+#define ROUND_UP_TO(n) wanted <= n ? n:
+  bounded.bound = BOUNDS (ROUND_UP_TO)
+  wanted;
   args = &bounded;
-  bounded.bound = get_bound (args);
+  /* A copy of the operations for each bound, in which that is a constant */
 #define FINISH_WITHIN(n) \
-  if (bounded.bound <= n) { \
+  if (COPIES_FOR_BOUNDS && wanted <= n) { \
     bounded.bound = n; \
     FINISH \
   } else

@@ -8,15 +8,21 @@
       bool cudaring_owns)
 #define RUN_STAGE(name) cudaring_in = name (cudaring, cudaring_in, x, y, cudaring_owns);
 
+/* A stage is BEGIN_STAGE, its parameters, a block of BEGIN_CODE and its code, which returns
+ * STAGE_RESULT. The code shares a block with r, g, b and a, so that declaring one again is an
+ * error. */
 #define BEGIN_STAGE(uses_previous) \
   const int width = cudaring->frames.out.width, height = cudaring->frames.out.height; \
   const double t = cudaring->frames.t; \
   const long long frame = cudaring->frames.frame; \
   const pixel previous = uses_previous \
       ? exchange_with_past (cudaring, cudaring_in, x, y, cudaring_owns) \
-      : cudaring_in; \
-  float r = cudaring_in.r, g = cudaring_in.g, b = cudaring_in.b, a = cudaring_in.a;
-#define END_STAGE return saturate_pixel (make_pixel (r, g, b, a));
+      : cudaring_in;
+#define BEGIN_CODE \
+  float r = cudaring_in.r, g = cudaring_in.g, b = cudaring_in.b, a = cudaring_in.a; \
+  const float *cudaring_r = &r, *cudaring_g = &g, *cudaring_b = &b, *cudaring_a = &a;
+#define STAGE_RESULT \
+  saturate_pixel (make_pixel (*cudaring_r, *cudaring_g, *cudaring_b, *cudaring_a))
 
 /* All of the pass's operations, and those before the one that calls sample() */
 STAGE (operate);
@@ -77,6 +83,24 @@ luma (float r, float g, float b)
 {
   return 0.299f * r + 0.587f * g + 0.114f * b;
 }
+
+INLINE float
+fract (float value)
+{
+  return value - floorf (value);
+}
+
+INLINE float
+smoothstep (float low, float high, float value)
+{
+  float share = saturate ((value - low) / (high - low));
+
+  return share * share * (3 - 2 * share);
+}
+
+typedef unsigned char uint8_t;
+typedef unsigned short uint16_t;
+typedef unsigned uint32_t;
 
 /* Keeps @p for the next frame, at 16 bits, and returns what the last frame kept. */
 INLINE pixel

@@ -4,7 +4,6 @@
 #define TYPE_INTEGER 0
 #define TYPE_FLOAT16 1
 #define TYPE_BFLOAT16 2
-#define TYPE_FLOAT32 3
 
 #define DOWN_X (OUT_SUB_X - KEEP_X)
 #define DOWN_Y (OUT_SUB_Y - KEEP_Y)
@@ -27,9 +26,9 @@ encode_sample (float value, int c)
     return quantize (as_is && !RAW_YUV ? value : saturate (value), OUT_DEPTH (c));
 
   unsigned bits = float_bits (value);
-  return OUT_TYPE == TYPE_FLOAT32 ? bits
-      : OUT_TYPE == TYPE_FLOAT16  ? half_bits (value)
-                                  : (bits + 0x7fff + (bits >> 16 & 1)) >> 16;
+  return OUT_TYPE == TYPE_FLOAT16 ? half_bits (value)
+      : OUT_TYPE == TYPE_BFLOAT16 ? (bits + 0x7fff + (bits >> 16 & 1)) >> 16
+                                  : bits;
 }
 
 /* The mean over the two pixels' width around a site. Only the values that count are evaluated. */

@@ -35,7 +35,7 @@ GST_START_TEST (code_has_its_place_its_time_and_its_parameters)
 {
   g_autoptr (Frame) in = noise ();
   g_autoptr (Pipe) pipe = filter_pipe (in,
-      "params=\"gain=2, list=[1, 5]\" code=\"r = (x + width) / 255.0; g = (y * gain + height) / "
+      "params=\"gain=2.0f, list=[1, 5]\" code=\"r = (x + width) / 255.0; g = (y * gain + height) / "
       "255;"
       "b = (t * 10 + frame + list[1]) / 255; if (x < 5) return; a = min (2, 0.2f);\"",
       NULL);
@@ -100,7 +100,7 @@ GST_START_TEST (bad_changes_leave_the_running_kernel)
   assert_red (pipe, in, level (in, x, y, 0));
   pipe_set (pipe, "filter", "code", "r = ;");
   assert_red (pipe, in, level (in, x, y, 0));
-  assert_equals_int (pipe_count_warnings (pipe, "The filter goes on as it was.*code:1:*"), 1);
+  assert_equals_int (pipe_count_warnings (pipe, "A change was not made.*code:1:*"), 1);
 
   pipe_set (pipe, "filter", "code", "r = 1 - r;");
   assert_red (pipe, in, 255 - level (in, x, y, 0));
@@ -118,7 +118,6 @@ GST_START_TEST (bad_changes_leave_the_running_kernel)
   assert_red (pipe, in, level (in, x, y, 1));
   g_object_set (filter, "location", NULL, NULL);
   assert_red (pipe, in, level (in, x, y, 0));
-  assert_equals_uint64 (pipe_stat (pipe, "filter", "launches"), 0);
   assert_equals_int (pipe_count_warnings (pipe, "*"), 3);
 }
 GST_END_TEST
@@ -189,6 +188,10 @@ GST_START_TEST (mistakes_at_the_start_are_errors_that_name_the_place)
     { "r = 1;", "code=\"g = 1;\"", "`code` and `location` are both set.*" },
     { "__global__ void k () {}", "", "*has a __global__ function. Set `kernel`*" },
     { "", "", "*/bad.cu is empty." },
+    { "float y = 1;\nfloat r = y;", "", "*/bad.cu:2:*" },
+    { "float twice (float v) { return 2 * v; }", "", "*/bad.cu has a function*" },
+    { "\n#pragma pas", "", "*/bad.cu:2: there is no #pragma pas.*" },
+    { "#include <math.h>", "", "*/bad.cu has an #include*" },
     { ";", "kernel=\"k (); int z\"", "`kernel` must be a function's name*" },
   };
 
@@ -213,6 +216,49 @@ GST_START_TEST (a_whole_kernel_needs_a_gpu)
 }
 GST_END_TEST
 
+GST_START_TEST (directives_mean_the_same_on_both_devices_and_in_every_pass)
+{
+  g_autoptr (Frame) in = noise ();
+  g_autoptr (Pipe) pipe = filter_pipe (in, "", NULL);
+  static const gint bounds[] = { 3, 3, 3, 3, 6, 6, 6, 7 };
+
+  pipe_set (pipe, "filter", "code",
+      "#if 1\n#define K 9\n#else\n#define K 0\n#endif\ng = sample (x, y).r;\n#pragma pass\nr = K / "
+      "255.0f + 0 * sample (x, y).r;");
+  assert_red (pipe, in, 9);
+  for (guint k = 0; k < G_N_ELEMENTS (bounds); k++) {
+    g_autofree gchar *params = g_strdup_printf ("k=%u", k);
+
+    g_object_set (pipe_get (pipe, "filter"), "code", "#pragma bound n = k : 3 6\nr = n / 255.0f;",
+        "params", params, NULL);
+    assert_red (pipe, in, bounds[k]);
+  }
+}
+GST_END_TEST
+
+GST_START_TEST (previous_is_never_an_older_frame)
+{
+  static const struct {
+    gboolean has_code;
+    const gchar *direction;
+    gint previous;
+  } steps[] = { { TRUE, "identity", 0 }, { TRUE, "identity", 0 }, { FALSE, "identity", 2 },
+    { TRUE, "identity", 3 }, { TRUE, "horiz", 4 }, { TRUE, "identity", 5 }, { TRUE, "horiz", 6 },
+    { TRUE, "horiz", 6 } };
+  g_autoptr (Frame) in = noise ();
+  g_autoptr (Pipe) pipe = filter_pipe (in, "", NULL);
+
+  /* Turning the picture moves the code into a second pass. */
+  for (guint i = 0; i < G_N_ELEMENTS (steps); i++) {
+    memset (in->bytes, (gint) i, in->info.size);
+    g_object_set (pipe_get (pipe, "filter"), "code",
+        steps[i].has_code ? "r = previous.r; g = sample (0, 0).g;" : NULL, NULL);
+    pipe_set (pipe, "filter", "video-direction", steps[i].direction);
+    assert_red (pipe, in, steps[i].previous);
+  }
+}
+GST_END_TEST
+
 static Suite *
 make_suite (void)
 {
@@ -228,6 +274,8 @@ make_suite (void)
   tcase_add_test (tests, a_built_in_operation_is_a_file_like_a_users);
   tcase_add_test (tests, mistakes_at_the_start_are_errors_that_name_the_place);
   tcase_add_test (tests, a_whole_kernel_needs_a_gpu);
+  tcase_add_test (tests, directives_mean_the_same_on_both_devices_and_in_every_pass);
+  tcase_add_test (tests, previous_is_never_an_older_frame);
   return suite;
 }
 

@@ -116,9 +116,8 @@ GST_START_TEST (caps_and_framing_change_while_playing)
   pipe_set (pipe, "filter", "crop-left", "64");
   g_autoptr (Frame) out = filter_next (pipe, frame_to_buffer (start));
   assert_equals_int (out->info.height, 57);
-  assert_equals_int (
-      pipe_count_warnings (
-          pipe, "The filter goes on as it was. `crop-left` and `crop-right` leave nothing*"),
+  assert_equals_int (pipe_count_warnings (pipe,
+                         "A change was not made. `crop-left` and `crop-right` leave nothing*"),
       1);
 }
 GST_END_TEST
@@ -177,6 +176,31 @@ GST_START_TEST (bad_properties_are_named)
 }
 GST_END_TEST
 
+/* The frames are padded, as the filter allowed, and the sink takes no GstVideoMeta. */
+GST_START_TEST (going_idle_passes_on_no_padded_frame)
+{
+  g_autoptr (GRand) random = g_rand_new_with_seed (1);
+  g_autoptr (Frame) declared = frame_new (VIDEO (RGBA, 64, 32), STRIDES_ALIGNED, random);
+  g_autoptr (Pipe) pipe = filter_pipe (declared, __i__ ? "crop-left=8" : "ops=invert", NULL);
+  g_autoptr (GstQuery) query = gst_query_new_allocation (declared->caps, TRUE);
+
+  frame_free (filter_next (pipe, picture_new (&declared->info, PICTURE_PLAIN, random)));
+  fail_unless (gst_pad_peer_query (pipe_get (pipe, "in")->srcpads->data, query));
+  fail_unless (gst_query_find_allocation_meta (query, GST_VIDEO_META_API_TYPE, NULL));
+  g_object_set (pipe_get (pipe, "filter"), "crop-left", 0, "ops", NULL, NULL);
+  for (guint i = 0; i < 4; i++) {
+    g_autoptr (GstBuffer) in =
+        picture_new (&declared->info, i < 2 ? PICTURE_PADDED : PICTURE_PLAIN, random);
+
+    pipe_push (pipe, gst_buffer_ref (in));
+    g_autoptr (GstBuffer) out = pipe_pull (pipe);
+    assert_equals_uint64 (gst_buffer_get_size (out), declared->info.size);
+    fail_unless (pixels_equal (in, out, &declared->info));
+    assert_equals_uint64 (pipe_stat (pipe, "filter", "launches"), i < 2);
+  }
+}
+GST_END_TEST
+
 static Suite *
 make_suite (void)
 {
@@ -192,6 +216,7 @@ make_suite (void)
   tcase_add_test (tests, times_flags_and_other_fields_are_kept);
   tcase_add_test (tests, restarts_leave_nothing_open);
   tcase_add_test (tests, bad_properties_are_named);
+  tcase_add_loop_test (tests, going_idle_passes_on_no_padded_frame, 0, 2);
   return suite;
 }
 

@@ -132,11 +132,15 @@ GST_START_TEST (a_crop_meta_is_honoured)
     GstVideoCropMeta *crop = gst_buffer_add_video_crop_meta (buffer);
 
     *crop = (GstVideoCropMeta){ crop->meta, way.left, way.top, 40, 30 };
+    if (i == 3)
+      pipe_set (pipe, "filter", "crop-left", "40");
     g_autoptr (Frame) out = filter_next (pipe, buffer);
     g_autoptr (Image) image =
         image_from_frame (in, &way, declared->info.width, declared->info.height);
     assert_shows (out, image, &way, 0.51, "a crop meta");
   }
+
+  assert_equals_int (pipe_count_warnings (pipe, "*leave nothing of a 40x30 frame*"), 1);
 
   GstBuffer *buffer = frame_to_buffer (in);
   GstVideoCropMeta *crop = gst_buffer_add_video_crop_meta (buffer);
@@ -236,6 +240,23 @@ GST_START_TEST (auto_turns_the_picture_as_its_tag_says)
 }
 GST_END_TEST
 
+GST_START_TEST (a_tag_ends_with_its_stream)
+{
+  g_autoptr (Pipe) pipe =
+      pipe_play ("concat name=both ! " FILTER " video-direction=auto ! video/x-raw ! " APPSINK
+                 " videotestsrc num-buffers=1 ! " VIDEO (RGBA, 64,
+                     48) " ! taginject tags=image-orientation=rotate-90 ! both."
+                         " videotestsrc num-buffers=1 ! " VIDEO (RGBA, 64, 48) " ! both.");
+
+  for (guint i = 0; i < 2; i++) {
+    g_autoptr (GstSample) sample = pipe_pull_sample (pipe);
+    g_autoptr (Frame) out = frame_from_sample (sample);
+
+    assert_equals_int (out->info.width, i ? 64 : 48);
+  }
+}
+GST_END_TEST
+
 static Suite *
 make_suite (void)
 {
@@ -252,6 +273,7 @@ make_suite (void)
   tcase_add_test (tests, a_crop_meta_ends_passthrough);
   tcase_add_test (tests, regions_and_the_map_follow_the_picture);
   tcase_add_test (tests, auto_turns_the_picture_as_its_tag_says);
+  tcase_add_test (tests, a_tag_ends_with_its_stream);
   return suite;
 }
 

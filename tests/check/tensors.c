@@ -128,6 +128,7 @@ GST_START_TEST (tensors_that_cannot_be_made_are_refused)
     { "", "type=float32,dims=<2,3,64,64>", "With layout=nchw,*" },
     { "", "type=float32,dims=<1,3,30000,30000>", "*under 2 GiB*" },
     { "mean=0.5", "type=uint8", "`mean` and `std` need a tensor of floats*" },
+    { "", "width=8,height=8", "A tensor has no width or height.*" },
     { "std=0", "type=float32", "`std` must be from*" },
     { "mean=1,2", "type=float32", "`mean` must be one number, or three*" },
   };
@@ -137,6 +138,28 @@ GST_START_TEST (tensors_that_cannot_be_made_are_refused)
 
     filter_expect_error (
         VIDEO (NV12, 32, 32), cases[i][0], caps, GST_RESOURCE_ERROR_SETTINGS, cases[i][2]);
+  }
+  filter_expect_error (VIDEO (NV12, 32, 32), "channel-order=bgr", "video/x-raw",
+      GST_RESOURCE_ERROR_SETTINGS, "*are for tensors*");
+}
+GST_END_TEST
+
+GST_START_TEST (open_dimensions_keep_the_shape)
+{
+  static const gchar *const cases[][3] = {
+    { VIDEO (NV12, 64, 36), "tensor/strided,dims=<1,[1,3],[1,32],[1,32]>", "<1,3,18,32>" },
+    { VIDEO (NV12, 64, 36), "tensor/strided,dims=<1,3,[1,100],16>", "<1,3,9,16>" },
+    { VIDEO (NV12, 32, 36) ",pixel-aspect-ratio=2/1", "tensor/strided", "<1,3,36,64>" },
+  };
+
+  for (guint i = 0; i < G_N_ELEMENTS (cases); i++) {
+    g_autoptr (Pipe) pipe = pipe_play (
+        "videotestsrc num-buffers=1 ! %s ! " FILTER " ! %s ! " APPSINK, cases[i][0], cases[i][1]);
+    g_autoptr (GstSample) sample = pipe_pull_sample (pipe);
+    g_autofree gchar *text = g_strconcat ("tensor/strided,type=float32,dims=", cases[i][2], NULL);
+    g_autoptr (GstCaps) due = gst_caps_from_string (text);
+
+    fail_unless (gst_caps_is_subset (gst_sample_get_caps (sample), due), "case %u", i);
   }
 }
 GST_END_TEST
@@ -151,6 +174,7 @@ make_suite (void)
   tcase_add_test (tests, one_channel_is_the_luma);
   tcase_add_loop_test (tests, tensors_cross_channels_with_their_map, 0, 3);
   tcase_add_test (tests, tensors_that_cannot_be_made_are_refused);
+  tcase_add_test (tests, open_dimensions_keep_the_shape);
   return suite;
 }
 
