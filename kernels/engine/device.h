@@ -25,7 +25,6 @@
 #define BARRIER() __syncthreads ()
 /* Floats before a row of pixels, which has its halo there */
 #define MARGIN 4
-#define COPIES_FOR_BOUNDS 1
 #define PAST_WEAVE CUDARING_PAST_WEAVE
 /* These keep threads on different banks of shared memory. */
 #define SPREAD(i) ((i) + (i) / 32)
@@ -208,7 +207,7 @@ store_bytes (unsigned char *to, const unsigned *words, int at, int n, int alignm
 #include <stdbool.h>
 
 #define INLINE static inline __attribute__ ((always_inline))
-#define UNROLLED(i, n) _Pragma ("GCC unroll 8") for (int i = 0, i##_end = (n); i < i##_end; i++)
+#define UNROLLED(i, n) _Pragma ("GCC unroll 16") for (int i = 0, i##_end = (n); i < i##_end; i++)
 #define EACH(i, n) for (int i = 0; i < (n); i++)
 #define EACH_OF(i, n, most) EACH (i, n)
 #define EACH_THREAD(i, n) EACH (i, n)
@@ -216,7 +215,6 @@ store_bytes (unsigned char *to, const unsigned *words, int at, int n, int alignm
 #define PARTLY_UNROLLED
 #define BARRIER()
 #define MARGIN 16
-#define COPIES_FOR_BOUNDS 0
 #define PAST_WEAVE 1
 #define SPREAD(i) (i)
 #define COLUMN_FLOATS(n) ((n) <= 4 ? 4 : ((n) + 7) / 8 * 8)

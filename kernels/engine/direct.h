@@ -24,16 +24,12 @@ run_cell (const CudaRingArgs *args, int cell_x, int cell_y)
   decode (&raw, &cell);
 #define FINISH FINISH_CELL (convert_gamut (GET (&cell, i, j)), load_halo (in, x + i, y + j))
 #ifdef BOUNDS
-  CudaRingArgs bounded = *args;
-  int wanted = get_bound (args);
-
-#define ROUND_UP_TO(n) wanted <= n ? n:
-  bounded.bound = BOUNDS (ROUND_UP_TO)
-  wanted;
-  args = &bounded;
   /* A copy of the operations for each bound, in which that is a constant */
+  CudaRingArgs bounded = *args;
+  args = &bounded;
+  bounded.bound = get_bound (args);
 #define FINISH_WITHIN(n) \
-  if (COPIES_FOR_BOUNDS && wanted <= n) { \
+  if (bounded.bound <= n) { \
     bounded.bound = n; \
     FINISH \
   } else
