@@ -202,7 +202,10 @@ static void
 run_neighbours (void)
 {
   static const gchar *const jobs[][3] = {
-    { "blur", "Blur of sigma 2 on 4K RGBA", "ops=\"blur(sigma=2)\"" },
+    { "blur-1", "Blur of sigma 1 on 4K RGBA", "ops=\"blur(sigma=1)\"" },
+    { "blur-2", "Blur of sigma 2 on 4K RGBA", "ops=\"blur(sigma=2)\"" },
+    { "blur-5", "Blur of sigma 5 on 4K RGBA", "ops=\"blur(sigma=5)\"" },
+    { "blur-10", "Blur of sigma 10 on 4K RGBA", "ops=\"blur(sigma=10)\"" },
     { "sobel", "Sobel on 4K RGBA", "ops=sobel" },
     { "sobel-half", "Sobel on 4K RGBA", "ops=sobel" },
     { "median", "Median on 4K RGBA", "ops=median" },

@@ -5,17 +5,18 @@ be, the work is replayed as a CUDA graph, so that Python costs it nothing. Eager
 """
 
 import ctypes
-import math
 import sys
 import time
+import warnings
 
 import torch
 import torch.nn.functional as F
 
-N_FRAMES = 24
+N_FRAMES, ROUNDS = 24, 5
 SIDE, PICTURE_ROWS, PAD = 640, 360, 114
 TOP = (SIDE - PICTURE_ROWS) // 2
-NPP_LINEAR, NPP_SUPER, NPP_MASK_13, NPP_ROUND_NEAR = 2, 8, 700, 0
+NPP_LINEAR, NPP_SUPER, NPP_ROUND_NEAR = 2, 8, 0
+NPP_MASKS = {7: 400, 13: 700}
 
 
 BT709 = torch.tensor([[1, 0, 1.5748], [1, -0.1873, -0.4681], [1, 1.8556, 0]])
@@ -78,10 +79,10 @@ def report(job, peer, work, frames, graph=True):
     for _ in range(5):
         torch.cuda.synchronize()
         start = time.perf_counter()
-        for _ in range(10):
+        for _ in range(ROUNDS):
             run()
         torch.cuda.synchronize()
-        times.append((time.perf_counter() - start) / 10 / len(frames))
+        times.append((time.perf_counter() - start) / ROUNDS / len(frames))
     print(f"{job}\t{peer}\t{sorted(times)[2] * 1e6:.2f}", flush=True)
 
 
@@ -146,17 +147,26 @@ def time_operations(width=3840, height=2160, margin=32):
     frames = [noise(*shape)[margin:, margin:] for _ in range(N_FRAMES)]
     out, other = (noise(*shape)[margin:, margin:] for _ in range(2))
     step, size, whole = 4 * shape[1], Pair(width, height), Rect(0, 0, width, height)
-    taps = torch.tensor([math.exp(-i * i / 8) for i in range(-6, 7)], device="cuda")
-    taps /= taps.sum()
     warp = (ctypes.c_double * 9)(0.95, 0.05, 20, -0.04, 0.97, 60, -1e-5, 1e-5, 1)
     scratch = noise(64 << 20)
 
     def run(name, source, target, *more):
         npp("f", f"Filter{name}_8u_C4R", source, step, target, step, size, *more)
 
-    def rows_then_columns(frame):
-        run("Row32f", frame, other, taps, 13, 6)
-        run("Column32f", other, out, taps, 13, 6)
+    def time_blur(sigma):
+        job, radius = f"blur-{sigma}", 3 * sigma
+        taps = (torch.arange(-radius, radius + 1.0, device="cuda") ** 2 / -2 / sigma**2).softmax(0)
+
+        def rows_then_columns(frame):
+            run("Row32f", frame, other, taps, len(taps), radius)
+            run("Column32f", other, out, taps, len(taps), radius)
+
+        report(job, "NPP, rows then columns", rows_then_columns, frames)
+        report(job, "NPP, at once", lambda f: run("GaussAdvanced", f, out, len(taps), taps), frames)
+        if len(taps) in NPP_MASKS:
+            report(
+                job, "NPP, fixed mask", lambda f: run("Gauss", f, out, NPP_MASKS[len(taps)]), frames
+            )
 
     def sobel(frame):
         run("SobelHoriz", frame, other)
@@ -170,9 +180,8 @@ def time_operations(width=3840, height=2160, margin=32):
         arguments = (frame, size, step, whole, out, step, whole, warp, NPP_LINEAR)
         npp("g", "WarpPerspective_8u_C4R", *arguments)
 
-    report("blur", "NPP, fixed mask", lambda f: run("Gauss", f, out, NPP_MASK_13), frames)
-    report("blur", "NPP, given taps", lambda f: run("GaussAdvanced", f, out, 13, taps), frames)
-    report("blur", "NPP, rows then columns", rows_then_columns, frames)
+    for sigma in (1, 2, 5, 10):
+        time_blur(sigma)
     report("sobel", "NPP, both directions", sobel, frames)
     report("sobel-half", "NPP, one direction", lambda f: run("SobelHoriz", f, out), frames)
     report("median", "NPP", median, frames, graph=False)  # it cannot be captured
@@ -180,6 +189,7 @@ def time_operations(width=3840, height=2160, margin=32):
 
 
 if __name__ == "__main__":
+    warnings.filterwarnings("ignore", "TensorFloat32")
     if sys.argv[1] == "tensors":
         time_tensors("tensor-1080p", 1920, 1080)
         time_tensors("tensor-4K", 3840, 2160)
