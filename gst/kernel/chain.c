@@ -23,7 +23,7 @@ typedef struct {
   GString *params; /* their declarations */
   GPtrArray *known;
   gfloat samples, cell[2]; /* as last declared */
-  GStrv bound;             /* its name, expression and numbers */
+  const gchar *laps;       /* of this stage */
 } Reader;
 
 static gboolean
@@ -196,7 +196,7 @@ read_pragma (const gchar **line)
 static gboolean
 read_declarations (Reader *self, GStrv lines, GError **error)
 {
-  static const gchar *const pragmas[] = { "param", "cube", "pass", "samples", "cell", "bound",
+  static const gchar *const pragmas[] = { "param", "cube", "pass", "samples", "cell", "laps",
     "unroll", "GCC", "clang", NULL };
   for (guint i = 0; lines[i]; i++) {
     const gchar *rest = lines[i];
@@ -205,7 +205,7 @@ read_declarations (Reader *self, GStrv lines, GError **error)
 
     if (word && !g_strv_contains (pragmas, word))
       return cudaring_fail (error, CUDARING_ERROR_INVALID,
-          "%s:%u: there is no #pragma %s. There are param, cube, pass, samples, cell and bound.",
+          "%s:%u: there is no #pragma %s. There are param, cube, pass, samples, cell and laps.",
           self->file, i + 1, word);
     if (g_strcmp0 (word, "param") == 0 && !declare_param (self, rest, i + 1, error))
       return FALSE;
@@ -243,33 +243,15 @@ add_stage (Reader *self, const gchar *code, GError **error)
         "A filter takes up to %d operations and passes.", CUDARING_MAX_STAGES);
 
   CudaRingStage stage = { g_strdup (self->params->str), g_strdup (code),
-    mentions (code, "^(?!#line).*\\bsample(_or_black)?\\b") ? (guint) CLAMP (self->samples, 1, 1e6)
-                                                            : 0,
-    { (gint) CLAMP (self->cell[0], 0, MAX_CELL), (gint) CLAMP (self->cell[1], 0, MAX_CELL) }, NULL,
-    NULL, mentions (code, "^(?!#line).*\\bprevious\\b") };
-  if (self->bound) {
-    g_free (stage.params);
-    stage.params =
-        g_strdup_printf ("%sconst int %s = cudaring->bound;", self->params->str, self->bound[1]);
-    stage.bound = g_strdup (self->bound[2]);
-    stage.bounds = g_strdup (self->bound[3]);
-    stage.samples = MAX (stage.samples, 1);
-  }
+    self->laps || mentions (code, "^(?!#line).*\\bsample(_or_black)?\\b")
+        ? (guint) CLAMP (self->samples, 1, 1e6)
+        : 0,
+    { (gint) CLAMP (self->cell[0], 0, MAX_CELL), (gint) CLAMP (self->cell[1], 0, MAX_CELL) },
+    g_strdup (self->laps), !self->laps && mentions (code, "^(?!#line).*\\bprevious\\b") };
+  self->laps = NULL;
   g_array_append_val (self->chain->stages, stage);
   self->chain->uses_regions |= mentions (code, "\\bfor_regions\\b");
   return TRUE;
-}
-
-static gboolean
-read_bound (Reader *self, const gchar *line, guint number, GError **error)
-{
-  g_strfreev (self->bound);
-  self->bound = g_regex_split_simple (
-      "^\\s*#pragma\\s+bound\\s+(\\w+)\\s*=(.+):((?:\\s*[1-9]\\d?\\b){1,4})\\s*$", line, 0, 0);
-  return g_strv_length (self->bound) > 3 ||
-      cudaring_fail (error, CUDARING_ERROR_INVALID,
-          "%s:%u: write #pragma bound NAME = EXPRESSION : and up to four numbers under 100.",
-          self->file, number);
 }
 
 /* "#pragma pass" starts a new stage. It may land in another kernel, so it gets the other directives
@@ -286,8 +268,8 @@ read_stages (Reader *self, GStrv lines, GError **error)
     const gchar *rest = lines[i];
     g_autofree gchar *word = read_pragma (&rest);
 
-    if (g_strcmp0 (word, "bound") == 0 && !read_bound (self, lines[i], i + 1, error))
-      return FALSE;
+    if (g_strcmp0 (word, "laps") == 0)
+      self->laps = rest;
     if (g_strcmp0 (word, "samples") == 0)
       cudaring_read_number (&rest, &self->samples);
     if (g_strcmp0 (word, "cell") == 0 && cudaring_read_number (&rest, &self->cell[0]))
@@ -333,11 +315,9 @@ add_code (Reader reader, const gchar *text, gboolean built_in, GError **error)
   reader.known = known;
   reader.params = params;
   reader.samples = DEFAULT_SAMPLES;
-  gboolean ok = read_declarations (&reader, lines, error) &&
+  return read_declarations (&reader, lines, error) &&
       check_settings (&reader, !built_in && known->len == 0, error) &&
       read_stages (&reader, lines, error);
-  g_strfreev (reader.bound);
-  return ok;
 }
 
 static gboolean
@@ -449,8 +429,7 @@ stage_clear (gpointer data)
 
   g_free (stage->params);
   g_free (stage->code);
-  g_free (stage->bound);
-  g_free (stage->bounds);
+  g_free (stage->laps);
 }
 
 CudaRingChain *

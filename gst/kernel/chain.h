@@ -12,9 +12,9 @@
 typedef struct {
   gchar *params; /* declarations of its parameters, which hold no values */
   gchar *code;
-  guint samples;         /* what its calls of sample() cost, in pixels read; 0 if there are none */
-  gint cell[2];          /* the pixels that one GPU thread had best do, or 0 */
-  gchar *bound, *bounds; /* the expression and the numbers of its "#pragma bound", or NULL */
+  guint samples; /* what its calls of sample() cost, in pixels read; 0 if there are none */
+  gint cell[2];  /* the pixels that one GPU thread had best do, or 0 */
+  gchar *laps;   /* the expression of its "#pragma laps", or NULL */
   gboolean uses_previous;
 } CudaRingStage;
 

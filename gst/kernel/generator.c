@@ -143,6 +143,7 @@ define_pass (GString *text, const CudaRingPass *pass, gboolean on_gpu)
     { "KEPT_STEPS", shape->kept_steps },
 
     { "READ_ODD", shape->reads_odd },
+    { "RUNS_OVER", on_gpu && pass->samples },
     { "TURNS", pass->turns },
     { "PADS", has_padding (&pass->axes[0]) || has_padding (&pass->axes[1]) },
     { "CHUNKED", shape->chunked },
@@ -179,23 +180,12 @@ append_file (GString *text, const gchar *name)
 }
 
 static void
-append_caller (GString *text, const gchar *name, guint n_stages)
+append_caller (GString *text, const gchar *name, guint first, guint end)
 {
   g_string_append_printf (text, "STAGE (%s) {", name);
-  for (guint i = 0; i < n_stages; i++)
+  for (guint i = first; i < end; i++)
     g_string_append_printf (text, " RUN_STAGE (stage_%u)", i);
   g_string_append (text, " return cudaring_in; }\n");
-}
-
-static void
-define_bounds (GString *text, const CudaRingStage *stage)
-{
-  g_auto (GStrv) numbers = g_strsplit_set (stage->bounds, " \t", -1);
-
-  g_string_append (text, "#define BOUNDS(X)");
-  for (gchar **number = numbers; *number; number++)
-    g_string_append_printf (text, **number ? " X (%s)" : "%s", *number);
-  g_string_append_c (text, '\n');
 }
 
 static const CudaRingStage *
@@ -210,12 +200,10 @@ append_engine (GString *text, const CudaRingPass *pass, const CudaRingChain *cha
 {
   static const gchar *const files[] = { "engine/pixels.h", "engine/colour.h", "engine/load.h",
     "engine/store.h", "engine/operate.h" };
-  const CudaRingStage *sampler =
-      pass->samples ? stage_of (pass, chain, pass->n_before_sampler) : NULL;
+  gboolean has_laps = pass->samples && stage_of (pass, chain, pass->n_before_sampler)->laps;
 
   define_pass (text, pass, on_gpu);
-  if (sampler && sampler->bound)
-    define_bounds (text, sampler);
+  define_int (text, "", "HAS_LAPS", has_laps);
   for (guint i = 0; i < G_N_ELEMENTS (files); i++)
     append_file (text, files[i]);
   if (pass->resamples)
@@ -227,13 +215,26 @@ append_engine (GString *text, const CudaRingPass *pass, const CudaRingChain *cha
 
   for (guint i = 0; i < pass->n_stages; i++)
     g_string_append_printf (text, "STAGE (stage_%u);\n", i);
-  append_caller (text, "operate", pass->n_stages);
-  append_caller (text, "operate_first", pass->samples ? pass->n_before_sampler : 0);
-  if (sampler && sampler->bound)
+  append_caller (text, "operate", has_laps ? pass->n_before_sampler + 1 : 0, pass->n_stages);
+  append_caller (text, "operate_first", 0, pass->samples ? pass->n_before_sampler : 0);
+}
+
+static void
+append_stage (GString *text, const CudaRingStage *stage, guint index)
+{
+  g_string_append (text, "#line 1 \"params\"\n");
+  if (stage->laps)
     g_string_append_printf (text,
-        "#line 1 \"#pragma bound\"\n"
-        "INLINE int get_bound (const CudaRingArgs *cudaring) { %s return (int) ceilf (%s); }\n",
-        sampler->params, sampler->bound);
+        "INLINE int count_laps (const CudaRingArgs *cudaring) { BEGIN_STAGE { %s\n"
+        "#line 1 \"#pragma laps\"\nreturn (int) ceilf (%s); } }\n"
+        "#define total (*cudaring_total)\nLAP_STAGE",
+        stage->params, stage->laps);
+  else
+    g_string_append_printf (text, "STAGE (stage_%u)", index);
+  g_string_append_printf (text,
+      " { BEGIN_STAGE %s %s { BEGIN_CODE\n#define return return STAGE_RESULT\n%s\nreturn; } "
+      "}\n#undef return\n#undef total\n",
+      stage->uses_previous ? "DECLARE_PREVIOUS" : "", stage->params, stage->code);
 }
 
 /* Two copies of the engine, each with its own constants */
@@ -275,13 +276,7 @@ cudaring_generate (const CudaRingPass *pass, const CudaRingChain *chain, gboolea
 
   /* Users' code comes last, where its macros and its mistakes cannot reach the engine. */
   for (guint i = 0; i < pass->n_stages; i++) {
-    const CudaRingStage *stage = stage_of (pass, chain, i);
-
-    g_string_append_printf (text,
-        "#line 1 \"params\"\n"
-        "STAGE (stage_%u) { BEGIN_STAGE (%d) %s { BEGIN_CODE\n"
-        "#define return return STAGE_RESULT\n%s\nreturn; } }\n#undef return\n",
-        i, stage->uses_previous, stage->params, stage->code);
+    append_stage (text, stage_of (pass, chain, i), i);
   }
   return g_string_free (text, FALSE);
 }

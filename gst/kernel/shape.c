@@ -77,7 +77,7 @@ choose_cell (const CudaRingPass *pass, gint cell[2])
     for (guint i = 0; i < 2; i++)
       cell[i] = pass->cell[i] ? 1 << (g_bit_storage (pass->cell[i]) - 1) : 2;
     /* A halo takes registers too. */
-    if (cudaring_pass_has_halo (pass, 0) && cell[0] * cell[1] > 8)
+    if (cudaring_pass_has_halo (pass, 0) && MAX (cell[0], 2) * cell[1] > 8)
       cell[cell[0] < cell[1]] /= 2;
   } else {
     /* A warp is quickest when each thread moves 16 bytes that follow the last one's. */

@@ -77,7 +77,6 @@ typedef struct {
   const unsigned char *past; /* NULL at the first frame */
   unsigned char *present;
   int n_block_rows;
-  int bound; /* set by the kernel, for "#pragma bound" */
 } CudaRingArgs;
 
 #endif

@@ -112,13 +112,13 @@ half_bits (float value)
   return bits;
 }
 
-/* Runs @statement for each `i` and `j` of a cell and its halo. It goes along the cell's longer
+/* Runs a statement for each `i` and `j` of a cell and its halo. It goes along the cell's longer
  * side, so that the samples that pixels share need not be kept for long. */
-#define EACH_PIXEL(statement) \
+#define EACH_PIXEL(...) \
   UNROLLED (n, (HALO_X + CELL_W) * (HALO_Y + CELL_H)) { \
     const int i = (CELL_H > CELL_W ? n / (HALO_Y + CELL_H) : n % (HALO_X + CELL_W)) - HALO_X; \
     const int j = (CELL_H > CELL_W ? n % (HALO_Y + CELL_H) : n / (HALO_X + CELL_W)) - HALO_Y; \
-    statement; \
+    __VA_ARGS__; \
   }
 
 /* @word with the low @depth bits of @value at @shift, where it has none yet */
@@ -236,14 +236,14 @@ store_bytes (unsigned char *to, const unsigned *words, int at, int n, int alignm
   }
 
 /* The halo is kept out of the main loop. */
-#define EACH_PIXEL(statement) \
+#define EACH_PIXEL(...) \
   for (int j = 0; j < CELL_H; j++) \
     EACH (i, CELL_W) \
-      statement; \
+      __VA_ARGS__; \
   for (int i = -1, j = 0; HALO_X && j < CELL_H; j++) \
-    statement; \
+    __VA_ARGS__; \
   for (int i = -HALO_X, j = -1; HALO_Y && i < CELL_W; i++) \
-    statement;
+    __VA_ARGS__;
 
 /* What CUDA has and C lacks */
 #define min(a, b) \

@@ -6,25 +6,28 @@
 #define STAGE(name) \
   INLINE pixel name (const CudaRingArgs *cudaring, pixel cudaring_in, const int x, const int y, \
       bool cudaring_owns)
-#define RUN_STAGE(name) cudaring_in = name (cudaring, cudaring_in, x, y, cudaring_owns);
+#define RUN_STAGE(name) \
+  cudaring_in = saturate_pixel (name (cudaring, cudaring_in, x, y, cudaring_owns));
+/* One that takes a mean in laps */
+#define LAP_STAGE \
+  INLINE pixel run_lap (const CudaRingArgs *cudaring, pixel cudaring_in, const int x, const int y, \
+      const int lap, float *cudaring_total)
 
 /* A stage is BEGIN_STAGE, its parameters, a block of BEGIN_CODE and its code, which returns
  * STAGE_RESULT. The code shares a block with r, g, b and a, so that declaring one again is an
  * error. */
-#define BEGIN_STAGE(uses_previous) \
+#define BEGIN_STAGE \
   const int width = cudaring->frames.out.width, height = cudaring->frames.out.height; \
   const double t = cudaring->frames.t; \
-  const long long frame = cudaring->frames.frame; \
-  const pixel previous = uses_previous \
-      ? exchange_with_past (cudaring, cudaring_in, x, y, cudaring_owns) \
-      : cudaring_in;
+  const long long frame = cudaring->frames.frame;
+#define DECLARE_PREVIOUS \
+  const pixel previous = exchange_with_past (cudaring, cudaring_in, x, y, cudaring_owns);
 #define BEGIN_CODE \
   float r = cudaring_in.r, g = cudaring_in.g, b = cudaring_in.b, a = cudaring_in.a; \
   const float *cudaring_r = &r, *cudaring_g = &g, *cudaring_b = &b, *cudaring_a = &a;
-#define STAGE_RESULT \
-  saturate_pixel (make_pixel (*cudaring_r, *cudaring_g, *cudaring_b, *cudaring_a))
+#define STAGE_RESULT make_pixel (*cudaring_r, *cudaring_g, *cudaring_b, *cudaring_a)
 
-/* All of the pass's operations, and those before the one that calls sample() */
+/* The pass's operations, or those after one with laps; and those before the one that samples */
 STAGE (operate);
 STAGE (operate_first);
 
@@ -118,7 +121,7 @@ exchange_with_past (const CudaRingArgs *args, pixel p, int x, int y, bool owns)
         quantize (CHANNEL (p, 2 * e), 16) & 0xffff, quantize (CHANNEL (p, 2 * e + 1), 16), 16, 16);
   if (owns)
     store_bytes (args->present + at, words, 0, 8, 8);
-  if (args->past)
+  if (args->past && (!RUNS_OVER || (x < args->frames.out.width && y < args->frames.out.height)))
     load_bytes (words, 0, args->past + at, 8, 8);
   UNROLLED (c, 4)
     v[c] = get_level (words, c / 2 * 4, 4, c % 2 * 16, 16) * (float) (1 / LEVEL_UNIT (16) / 65535);
@@ -133,7 +136,9 @@ regions_near (const CudaRingRegions *regions, int x, int y)
 }
 
 #define for_regions(box) \
-  for (const CudaRingRegion *box = regions_near (&cudaring->regions, x, y); box->width; box++)
+  for (const CudaRingRegion *box = regions_near (&cudaring->regions, \
+           min (x, cudaring->frames.out.width - 1), min (y, cudaring->frames.out.height - 1)); \
+      box->width; box++)
 
 INLINE bool
 is_within (int x, int y, int left, int top, int width, int height)
@@ -156,15 +161,27 @@ has_ink (const CudaRingRegions *regions, const CudaRingRegion *box, int x, int y
 
 #define in_letter(box) has_ink (&cudaring->regions, box, x, y)
 
+/* Pixel @i of a cell that starts at @start, kept within the target's @size. Pixels cannot share
+ * their samples after that, so a GPU, which does not mind, RUNS_OVER the edge for those that do. */
+INLINE int
+place_of (int start, int i, int size, bool is_ragged)
+{
+  return i < 0                  ? max (start + i, 0)
+      : is_ragged && !RUNS_OVER ? min (start + i, size - 1)
+                                : start + i;
+}
+
+#define COLUMN_OF(i) place_of (x, i, args->frames.out.width, OUT_RAGGED)
+#define ROW_OF(j) place_of (y, j, args->frames.out.height, OUT_RAGGED_Y)
+
 INLINE void
 finish_pixel (const CudaRingArgs *args, Cell *cell, pixel p, int x, int y, int i, int j)
 {
   const CudaRingImage *out = &args->frames.out;
-  int column = OUT_RAGGED ? min (x + i, out->width - 1) : x + i;
-  int row = OUT_RAGGED_Y ? min (y + j, out->height - 1) : y + j;
+  bool owns = i >= 0 && j >= 0 && (!OUT_RAGGED || x + i < out->width) &&
+      (!OUT_RAGGED_Y || y + j < out->height);
 
-  p = from_rgb (operate (args, p, i < 0 ? max (column, 0) : column, j < 0 ? max (row, 0) : row,
-      i >= 0 && j >= 0 && column == x + i && row == y + j));
+  p = from_rgb (operate (args, p, COLUMN_OF (i), ROW_OF (j), owns));
   PUT (cell, i, j, p);
 }
 

@@ -220,18 +220,19 @@ GST_START_TEST (directives_mean_the_same_on_both_devices_and_in_every_pass)
 {
   g_autoptr (Frame) in = noise ();
   g_autoptr (Pipe) pipe = filter_pipe (in, "", NULL);
-  static const gint bounds[] = { 3, 3, 3, 3, 6, 6, 6, 7 };
 
   pipe_set (pipe, "filter", "code",
       "#if 1\n#define K 9\n#else\n#define K 0\n#endif\ng = sample (x, y).r;\n#pragma pass\nr = K / "
       "255.0f + 0 * sample (x, y).r;");
   assert_red (pipe, in, 9);
-  for (guint k = 0; k < G_N_ELEMENTS (bounds); k++) {
-    g_autofree gchar *params = g_strdup_printf ("k=%u", k);
+  for (gint n = 1; n < 5; n++) {
+    g_autofree gchar *params = g_strdup_printf ("n=%d", n);
 
-    g_object_set (pipe_get (pipe, "filter"), "code", "#pragma bound n = k : 3 6\nr = n / 255.0f;",
+    /* The mean of 0, 20, 40 and so on, before a stage that adds 1 */
+    g_object_set (pipe_get (pipe, "filter"), "code",
+        "#pragma laps n\nr += 3 * lap * 20 / 255.0f; total += 3;\n#pragma pass\nr += 1 / 255.0f;",
         "params", params, NULL);
-    assert_red (pipe, in, bounds[k]);
+    assert_red (pipe, in, 10 * (n - 1) + 1);
   }
 }
 GST_END_TEST
