@@ -3,10 +3,10 @@
  * constant and reference-counted, and knows nothing of formats or devices. */
 #pragma once
 
+#include "kernel/code.h"
 #include "kernel/cube.h"
 
 #define CUDARING_MAX_STAGES 64
-#define CUDARING_MAX_CODE (1 << 20)
 
 /* Statements that run for each pixel */
 typedef struct {
@@ -17,14 +17,6 @@ typedef struct {
   gchar *laps;   /* the expression of its "#pragma laps", or NULL */
   gboolean uses_previous;
 } CudaRingStage;
-
-/* The user's code */
-typedef struct {
-  gchar *name;    /* for messages: the path, or "code" */
-  gchar *text;    /* or */
-  GBytes *binary; /* for .ptx, .cubin and .fatbin */
-  gint64 read_at;
-} CudaRingCode;
 
 typedef struct {
   GArray *stages;
@@ -51,9 +43,6 @@ typedef struct {
   gboolean in_place;
 } CudaRingRecipe;
 
-gboolean cudaring_code_load (CudaRingCode *code, const gchar *path, GError **error);
-void cudaring_code_clear (CudaRingCode *code);
-
 /* Tables that @previous, which may be NULL, has loaded are not read again. */
 CudaRingChain *cudaring_chain_new (
     const CudaRingRecipe *recipe, const CudaRingChain *previous, GError **error);
@@ -62,4 +51,3 @@ void cudaring_chain_unref (CudaRingChain *chain);
 gboolean cudaring_chain_is_empty (const CudaRingChain *chain);
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC (CudaRingChain, cudaring_chain_unref)
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC (CudaRingCode, cudaring_code_clear)

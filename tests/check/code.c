@@ -240,12 +240,12 @@ GST_END_TEST
 GST_START_TEST (previous_is_never_an_older_frame)
 {
   static const struct {
-    gboolean has_code;
     const gchar *direction;
+    gboolean has_code;
     gint previous;
-  } steps[] = { { TRUE, "identity", 0 }, { TRUE, "identity", 0 }, { FALSE, "identity", 2 },
-    { TRUE, "identity", 3 }, { TRUE, "horiz", 4 }, { TRUE, "identity", 5 }, { TRUE, "horiz", 6 },
-    { TRUE, "horiz", 6 } };
+  } steps[] = { { "identity", TRUE, 0 }, { "identity", TRUE, 0 }, { "identity", FALSE, 2 },
+    { "identity", TRUE, 3 }, { "horiz", TRUE, 4 }, { "identity", TRUE, 5 }, { "horiz", TRUE, 6 },
+    { "horiz", TRUE, 6 } };
   g_autoptr (Frame) in = noise ();
   g_autoptr (Pipe) pipe = filter_pipe (in, "", NULL);
 

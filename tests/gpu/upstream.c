@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
-/* Channels between upstream's CUDA elements. */
+/* Channels and the filter between upstream's CUDA elements. */
 #include "h264.h"
-#include "rig.h"
+#include "reference.h"
 
 #include "device/layout.h"
 
@@ -20,13 +20,20 @@ assert_files_equal (const gchar *first, const gchar *second, gsize size)
       "%s differs from %s", second, first);
 }
 
-GST_START_TEST (a_decoded_file_reaches_two_processes_without_a_copy)
+/* in.h264, in the test's folder, which becomes the current one */
+static void
+write_clip (void)
 {
   g_autoptr (GBytes) stream = h264_make_stream (636, 356, 60);
 
   assert_equals_int (g_chdir (rig_folder ()), 0);
   fail_unless (g_file_set_contents (
       "in.h264", g_bytes_get_data (stream, NULL), (gssize) g_bytes_get_size (stream), NULL));
+}
+
+GST_START_TEST (a_decoded_file_reaches_two_processes_without_a_copy)
+{
+  write_clip ();
   fail_unless (launch_succeeds (launch (NULL,
       "filesrc location=in.h264 ! h264parse ! nvh264dec ! video/x-raw ! filesink "
       "location=direct")));
@@ -175,6 +182,28 @@ GST_START_TEST (frames_of_another_context_are_copied_in)
 }
 GST_END_TEST
 
+GST_START_TEST (a_decoded_file_is_filtered_where_it_lies)
+{
+  const Way way = { .fit = "letterbox" };
+
+  write_clip ();
+  g_autoptr (Pipe) direct = pipe_play (
+      "filesrc location=in.h264 ! h264parse ! nvh264dec ! video/x-raw ! " APPSINK " max-buffers=2");
+  g_autoptr (Pipe) filtered = pipe_play (
+      "filesrc location=in.h264 ! h264parse ! nvh264dec ! " FILTER " fit=letterbox ! " CUDA
+      ",format=RGBA,width=200,height=200 ! cudadownload ! video/x-raw ! " APPSINK " max-buffers=2");
+
+  for (guint i = 0; i < 60; i++) {
+    g_autoptr (GstSample) before = pipe_pull_sample (direct), after = pipe_pull_sample (filtered);
+    g_autoptr (Frame) in = frame_from_sample (before), out = frame_from_sample (after);
+    g_autoptr (Image) image = image_from_frame (in, &way, 200, 200);
+
+    assert_shows (out, image, &way, 0.51, "a decoded frame");
+  }
+  assert_equals_uint64 (pipe_stat (filtered, "filter", "copied"), 0);
+}
+GST_END_TEST
+
 static Suite *
 make_suite (void)
 {
@@ -188,6 +217,7 @@ make_suite (void)
   tcase_add_test (tests, our_layout_is_upstreams);
   tcase_add_loop_test (tests, frames_from_elsewhere_are_copied_in_once, 0, 4);
   tcase_add_test (tests, frames_of_another_context_are_copied_in);
+  tcase_add_test (tests, a_decoded_file_is_filtered_where_it_lies);
   return suite;
 }
 
