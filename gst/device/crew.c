@@ -3,8 +3,8 @@
 
 #define MAX_THREADS 16
 #define N_SHARES 64
-/* Fewer would be done before another thread woke. */
-#define CELLS_A_HELPER 256
+/* In microseconds. Less would be done before another thread woke. */
+#define WORK_A_HELPER 100
 
 /* Reference-counted, since a helper may start after the others have done it all. */
 typedef struct {
@@ -16,6 +16,7 @@ typedef struct {
   GMutex lock;
   GCond finished;
   guint rows_done;
+  gint64 cost;
 } Work;
 
 static void
@@ -24,9 +25,12 @@ take_shares (Work *work)
   for (guint first;
       (first = g_atomic_int_add (&work->next_row, work->rows_a_share)) < work->height;) {
     guint end = MIN (first + work->rows_a_share, work->height);
+    gint64 start = g_get_monotonic_time ();
 
     work->function (work->args, work->width, first, end);
+    gint64 cost = g_get_monotonic_time () - start;
     g_mutex_lock (&work->lock);
+    work->cost += cost;
     work->rows_done += end - first;
     if (work->rows_done == work->height)
       g_cond_signal (&work->finished);
@@ -58,7 +62,8 @@ create_pool (gpointer unused)
 }
 
 void
-cudaring_crew_run (CudaRingHostFunction function, gconstpointer args, guint width, guint height)
+cudaring_crew_run (
+    CudaRingHostFunction function, gconstpointer args, guint width, guint height, gint64 *cost)
 {
   static GOnce once = G_ONCE_INIT;
   GThreadPool *pool = g_once (&once, create_pool, NULL);
@@ -71,8 +76,8 @@ cudaring_crew_run (CudaRingHostFunction function, gconstpointer args, guint widt
     .rows_a_share = MAX (height / N_SHARES, 1) };
   g_mutex_init (&work->lock);
   g_cond_init (&work->finished);
-  guint n_helpers =
-      MIN (width * height / CELLS_A_HELPER, (guint) g_thread_pool_get_max_threads (pool));
+  guint n_helpers = MIN (*cost > 0 ? MIN (*cost / WORK_A_HELPER, height - 1) : height - 1,
+      (guint) g_thread_pool_get_max_threads (pool));
   for (guint i = 0; i < n_helpers; i++)
     g_thread_pool_push (pool, g_atomic_rc_box_acquire (work), NULL);
   take_shares (work);
@@ -80,6 +85,7 @@ cudaring_crew_run (CudaRingHostFunction function, gconstpointer args, guint widt
   g_mutex_lock (&work->lock);
   while (work->rows_done < height)
     g_cond_wait (&work->finished, &work->lock);
+  *cost = MAX (work->cost, 1);
   g_mutex_unlock (&work->lock);
   g_atomic_rc_box_release_full (work, work_clear);
 }

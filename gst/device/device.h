@@ -65,7 +65,10 @@ typedef struct {
   CudaRingDevice *device;
   guint block[2];
   gpointer module, function;
+
+  /* The host's */
   int fd;
+  gint64 cost;
 } CudaRingKernel;
 
 const gchar *cudaring_memory_name (CudaRingMemory memory);

@@ -59,7 +59,7 @@ host_launch (CudaRingKernel *kernel, GstCudaStream *stream, gconstpointer args, 
 
   /* The built-in kernels only move bytes, and a second core would cost more than it gave. */
   if (kernel->module)
-    cudaring_crew_run (function, args, width, height);
+    cudaring_crew_run (function, args, width, height, &kernel->cost);
   else
     function (args, width, 0, height);
   return TRUE;
