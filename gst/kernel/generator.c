@@ -115,7 +115,7 @@ define_pass (GString *text, const CudaRingPass *pass, gboolean on_gpu)
 {
   const CudaRingFormat *in = &pass->in.format, *out = &pass->out.format;
   const CudaRingShape *shape = &pass->shape;
-  /* Checks for a ragged edge cost the host nothing, so one kernel of its serves every size. */
+  /* Checks for a ragged edge cost the host nothing, so there one kernel serves every size. */
   const struct {
     const gchar *name;
     gint value;
@@ -275,8 +275,7 @@ cudaring_generate (const CudaRingPass *pass, const CudaRingChain *chain, gboolea
   g_string_append (text, "ONE_PASS\n");
 
   /* Users' code comes last, where its macros and its mistakes cannot reach the engine. */
-  for (guint i = 0; i < pass->n_stages; i++) {
+  for (guint i = 0; i < pass->n_stages; i++)
     append_stage (text, stage_of (pass, chain, i), i);
-  }
   return g_string_free (text, FALSE);
 }

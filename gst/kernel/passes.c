@@ -65,19 +65,18 @@ make_end (const CudaRingJob *job, const CudaRingFormat *format, CudaRingPlace pl
     const CudaRingImage *image)
 {
   CudaRingEnd end = { .format = *format, .place = place };
-  CudaRingImage spare = { .width = 0 };
+  CudaRingImage layout = { .width = 0 };
 
   for (guint i = 0; i < 2; i++) {
     if (format->sub[i] && job->method != CUDARING_METHOD_NEAREST)
       end.sites[i] = format->cosited[i] ? CUDARING_SITE_COSITED : CUDARING_SITE_CENTRED;
   }
-  if (!image)
-    cudaring_format_lay_out (format, NULL, &spare);
-  /* The host does not mind, and so needs fewer kernels. */
-  cudaring_image_get_alignment (!job->on_gpu ? &(CudaRingImage){ .width = 0 }
-          : image                            ? image
-                                             : &spare,
-      end.alignment);
+  /* The host does not mind how rows are aligned, and so needs fewer kernels. */
+  if (job->on_gpu && image)
+    layout = *image;
+  else if (job->on_gpu)
+    cudaring_format_lay_out (format, NULL, &layout);
+  cudaring_image_get_alignment (&layout, end.alignment);
   return end;
 }
 
@@ -205,18 +204,19 @@ plan_planes (GArray *passes, const CudaRingJob *job, CudaRingPass luma)
 
   CudaRingPass chroma = luma;
   set_axes (&luma, job, FALSE);
-  if (splits) {
-    drop_chroma (&luma.in);
-    drop_chroma (&luma.out);
+  if (!splits) {
+    add_pass (passes, job, luma);
+    return;
   }
+  drop_chroma (&luma.in);
+  drop_chroma (&luma.out);
   add_pass (passes, job, luma);
-  if (splits) {
-    set_axes (&chroma, job, TRUE);
-    keep_only_chroma (&chroma.in);
-    keep_only_chroma (&chroma.out);
-    add_pass (passes, job, chroma);
-  }
-  if (splits && job->on_gpu) {
+
+  set_axes (&chroma, job, TRUE);
+  keep_only_chroma (&chroma.in);
+  keep_only_chroma (&chroma.out);
+  add_pass (passes, job, chroma);
+  if (job->on_gpu) {
     CudaRingPass *both = (CudaRingPass *) passes->data;
 
     both[0].has_twin = TRUE;

@@ -163,14 +163,15 @@ dump (const gchar *text)
 static CudaRingKernel *
 get_kernel (CudaRingProgram *self, GBytes *key, const CudaRingKernelSource *source, GError **error)
 {
-  CudaRingKernel *known = g_hash_table_lookup (self->kernels, key);
-  if (!known)
-    dump (source->text);
-  CudaRingKernel *kernel = known ? known : cudaring_kernel_new (self->device, source, error);
+  CudaRingKernel *kernel = g_hash_table_lookup (self->kernels, key);
 
-  if (kernel && !known) {
-    g_hash_table_insert (self->kernels, g_bytes_ref (key), kernel);
-    self->n_kernels++;
+  if (!kernel) {
+    dump (source->text);
+    kernel = cudaring_kernel_new (self->device, source, error);
+    if (kernel) {
+      g_hash_table_insert (self->kernels, g_bytes_ref (key), kernel);
+      self->n_kernels++;
+    }
   }
   g_bytes_unref (key);
   return kernel;
