@@ -4,13 +4,13 @@
  * @title: cudaringfilter
  *
  * Crops, turns, scales and converts video, runs built-in operations and your own code on it, and
- * puts out video or a tensor. All that is one kernel, generated for the job. It runs on the GPU if
- * there is one, whichever memory the frames are in, and passes frames through if there is nothing
- * to do.
+ * puts out video or a tensor. All that is one kernel, generated for the job, but an operation that
+ * reads its neighbours or the last frame may need another. It runs on the GPU if there is one,
+ * whichever memory the frames are in, and passes frames through if there is nothing to do.
  *
  * ```
- * gst-launch-1.0 videotestsrc ! cudaringfilter ops="blur(sigma=2)" code="r = 1 - r;" !
- * autovideosink
+ * gst-launch-1.0 videotestsrc ! cudaringfilter ops="blur(sigma=2)" code="r = 1 - r;" ! \
+ *     videoconvert ! autovideosink
  * gst-launch-1.0 cudaringsrc channel=cam0 ! cudaringfilter fit=letterbox ! \
  *     'tensor/strided(ANY),type=float16,dims=<1,3,640,640>' ! cudaringsink channel=model
  * ```
