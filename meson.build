@@ -22,7 +22,7 @@ add_project_arguments(
   language: 'c',
 )
 
-# Only the toolkit's headers are needed: the driver and NVRTC are opened at run time.
+# Only the toolkit's headers are needed: the driver, NVRTC and EGL are opened at run time.
 cuda_roots = [get_option('cuda-path')]
 if cuda_roots == ['']
   cuda_roots = [
@@ -60,6 +60,7 @@ gst_deps = [
   dependency('gstreamer-cuda-1.0', version: gst_version, include_type: 'system'),
   # GStreamer's CUDA header includes GL/gl.h.
   dependency('gl', include_type: 'system').partial_dependency(compile_args: true, includes: true),
+  dependency('egl', include_type: 'system').partial_dependency(compile_args: true, includes: true),
 ]
 
 subdir('kernels')

@@ -85,29 +85,32 @@ rig_suite (const gchar *name, TCase **tests)
 /* In a child, since CUDA does not survive the fork before each test. A GPU that is there but
  * broken is no reason to skip. */
 static gboolean
-lacks_gpu (void)
+lacks_gpus (gint n_needed)
 {
   pid_t child = fork ();
   int status;
 
   if (child == 0) {
     GError *error = NULL;
+    int n_gpus = 0;
 
     gst_init (NULL, NULL);
-    if (cudaring_driver_load (&error) || error->code != CUDARING_ERROR_NOT_FOUND)
+    if (cudaring_driver_load (&error))
+      cudaring_driver.cuDeviceGetCount (&n_gpus);
+    if (error ? error->code != CUDARING_ERROR_NOT_FOUND : n_gpus >= n_needed)
       _exit (0);
-    g_printerr ("skipped: %s\n", error->message);
+    g_printerr ("skipped: %s\n", error ? error->message : "There is only one GPU.");
     _exit (1);
   }
   return waitpid (child, &status, 0) == child && WIFEXITED (status) && WEXITSTATUS (status) == 1;
 }
 
 int
-rig_run (Suite *(*make_suite) (void), gboolean needs_gpu)
+rig_run (Suite *(*make_suite) (void), gint n_gpus)
 {
-  if (needs_gpu && lacks_gpu ())
+  if (n_gpus > 0 && lacks_gpus (n_gpus))
     return 77;
-  if (needs_gpu)
+  if (n_gpus > 0)
     g_unsetenv ("CUDARING_DEVICE");
   gst_check_init (NULL, NULL);
   return gst_check_run_suite (make_suite (), "cudaring", __FILE__) == 0 ? 0 : 1;
@@ -422,18 +425,16 @@ die_with_parent (gpointer unused)
 }
 
 GSubprocess *
-launch (const gchar *prefix, const gchar *format, ...)
+rig_spawn (const gchar *format, ...)
 {
   g_autoptr (GSubprocessLauncher) launcher = g_subprocess_launcher_new (G_SUBPROCESS_FLAGS_NONE);
   g_auto (GStrv) argv = NULL;
   va_list args;
 
   va_start (args, format);
-  g_autofree gchar *pipeline = g_strdup_vprintf (format, args);
+  g_autofree gchar *command = g_strdup_vprintf (format, args);
   va_end (args);
 
-  g_autofree gchar *command =
-      g_strdup_printf ("%s gst-launch-1.0 -q %s", prefix ? prefix : "", pipeline);
   fail_unless (g_shell_parse_argv (command, NULL, &argv, NULL));
   /* A sanitized plugin needs the sanitizer's runtime in the program that loads it. */
   if (g_getenv ("CUDARING_TEST_PRELOAD")) {
@@ -444,6 +445,17 @@ launch (const gchar *prefix, const gchar *format, ...)
   GSubprocess *process = g_subprocess_launcher_spawnv (launcher, (const gchar *const *) argv, NULL);
   fail_unless (process != NULL, "could not run %s", command);
   return process;
+}
+
+GSubprocess *
+launch (const gchar *prefix, const gchar *format, ...)
+{
+  va_list args;
+
+  va_start (args, format);
+  g_autofree gchar *pipeline = g_strdup_vprintf (format, args);
+  va_end (args);
+  return rig_spawn ("%s gst-launch-1.0 -q %s", prefix ? prefix : "", pipeline);
 }
 
 gboolean

@@ -15,6 +15,8 @@
 #define CUDA "video/x-raw(memory:CUDAMemory)"
 #define SINK "cudaringsink name=sink"
 #define SRC "cudaringsrc name=src"
+#define EGL_SINK "cudaringeglsink name=sink"
+#define EGL_SRC "cudaringeglsrc name=src"
 #define VERIFY "cudaringverify name=verify"
 #define APPSRC "appsrc name=in format=time"
 #define APPSINK "appsink name=out sync=false enable-last-sample=false"
@@ -31,8 +33,9 @@ typedef struct Pipe Pipe;
 
 /* A suite with one case, to which the caller adds tests */
 Suite *rig_suite (const gchar *name, TCase **tests);
-/* For main(): the exit status, which is 77 if the suite @needs_gpu and there is none */
-int rig_run (Suite *(*make_suite) (void), gboolean needs_gpu);
+/* For main(): the exit status, which is 77 if there are fewer than the @n_gpus that the suite needs
+ */
+int rig_run (Suite *(*make_suite) (void), gint n_gpus);
 /* Whether the elements will choose a GPU */
 gboolean rig_has_gpu (void);
 const gchar *rig_folder (void);
@@ -74,7 +77,9 @@ void assert_is_whole (GstSample *sample);
 guint64 sequence_of (GstBuffer *buffer);
 GstClockTime running_time_of (GstSample *sample);
 
-/* gst-launch-1.0, behind an optional command such as "unshare ...". It dies with the test. */
+/* A command line, split as by a shell. It dies with the test. */
+GSubprocess *rig_spawn (const gchar *format, ...) G_GNUC_PRINTF (1, 2);
+/* The same for gst-launch-1.0, behind an optional command such as "unshare ..." */
 GSubprocess *launch (const gchar *prefix, const gchar *format, ...) G_GNUC_PRINTF (2, 3);
 /* Both take the process. */
 gboolean launch_succeeds (GSubprocess *process);

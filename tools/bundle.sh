@@ -14,7 +14,7 @@ plugins=(app compositor coreelements coretracers debug debugutilsbad isomp4 matr
 rm -rf "$bundle"
 mkdir -p "$bundle"/{bin,lib,plugins}
 cp "$(type -P gst-launch-1.0)" "$(type -P gst-inspect-1.0)" "$root"/build/tools/cudaring-demo \
-  "$root"/build/tests/benchmarks/bench-{channels,filter} "$bundle/bin"
+  "$root"/build/tests/benchmarks/bench-{channels,filter,transfers} "$root"/build/tests/bare-peer "$bundle/bin"
 find "$root/build/tests" -maxdepth 1 -type f -name 'test-*' -exec cp -t "$bundle/bin" {} +
 
 originals=("$root/build/gst/elements/libgstcudaring.so")

@@ -37,9 +37,13 @@ struct CudaRingLoan {
   gboolean used_on_gpu; /* this memory's GPU address has been given out, in this loan or an earlier
                            one */
   gboolean read_on_gpu; /* it has been mapped there only to be read; atomic */
+  gboolean fenced;      /* @released follows all work that may use what the slot held before */
+  CudaRingEvent released;
   CudaRingView view;
 
   /*< private >*/
+  CudaRingEvent download;
+  gboolean downloading; /* atomic */
   GstMemory *memory;
   gboolean sealed;
 };
@@ -57,6 +61,17 @@ GstBuffer *cudaring_chunk_lend (CudaRingChunk *chunk, guint slot, const CudaRing
 
 /* NULL if @memory is not a slot */
 CudaRingLoan *cudaring_loan_from_memory (GstMemory *memory);
+/* NULL unless the buffer is one slot */
+CudaRingLoan *cudaring_loan_from_buffer (GstBuffer *buffer);
+/* Where the slot lies for a GPU */
+guint8 *cudaring_loan_get_address (const CudaRingLoan *loan);
+gboolean cudaring_loan_is_downloading (const CudaRingLoan *loan);
+/* The work now on @stream fills this system memory. Whoever maps it will wait for that. */
+gboolean cudaring_loan_await_download (
+    CudaRingLoan *loan, CudaRingDevice *device, GstCudaStream *stream, GError **error);
+/* For one who uses the slot without a map: brings all that was written to the memory into the slot,
+ * or at least queues it on the memory's stream. */
+gboolean cudaring_loan_settle (CudaRingLoan *loan, GError **error);
 /* From now until the loan ends, whoever wants to write gets a copy. */
 void cudaring_loan_seal (CudaRingLoan *loan);
 void cudaring_loan_end (CudaRingLoan *loan);

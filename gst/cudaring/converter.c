@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 #include "cudaring/converter.h"
 
+#include "cudaring/copier.h"
 #include "cudaring/pool.h"
 #include "cudaring/record.h"
 #include "cudaring/remap.h"
@@ -12,15 +13,12 @@
 #include "ring/error.h"
 #include "ring/wait.h"
 
-/* Inputs that wait for the GPU to have read them. More would only make upstream's pool grow. */
-#define MAX_HELD 4
-
 /* The input or the output */
 typedef struct {
   GstCaps *caps;
   GstVideoInfo info;
   CudaRingStore *staging; /* for frames that the device cannot use where they lie */
-  CudaRingCopier copier;
+  CudaRingCopier *copier;
 } Side;
 
 struct CudaRingConverter {
@@ -51,8 +49,18 @@ cudaring_converter_new (GstElement *owner)
 
   self->owner = owner;
   self->stats = cudaring_stats_new ();
+  self->in.copier = cudaring_copier_new (owner, self->stats);
+  self->out.copier = cudaring_copier_new (owner, self->stats);
   self->boxes = g_array_new (FALSE, FALSE, sizeof (CudaRingLabelledBox));
   return self;
+}
+
+static void
+release_staging (Side *side)
+{
+  cudaring_copier_reset (side->copier);
+
+  g_clear_pointer (&side->staging, cudaring_store_unref);
 }
 
 static void
@@ -62,10 +70,8 @@ release_device (CudaRingConverter *self)
     cudaring_fences_wait (self->fences, 0, CUDARING_FENCES_CLOSING_TIME);
   g_clear_pointer (&self->fences, cudaring_fences_unref);
   g_clear_pointer (&self->program, cudaring_program_free);
-  g_clear_pointer (&self->in.staging, cudaring_store_unref);
-  g_clear_pointer (&self->out.staging, cudaring_store_unref);
-  cudaring_copier_clear (&self->in.copier);
-  cudaring_copier_clear (&self->out.copier);
+  release_staging (&self->in);
+  release_staging (&self->out);
   gst_clear_cuda_stream (&self->stream);
   g_clear_pointer (&self->device, cudaring_device_unref);
   self->program_has_job = FALSE;
@@ -87,6 +93,8 @@ void
 cudaring_converter_free (CudaRingConverter *self)
 {
   cudaring_converter_reset (self);
+  cudaring_copier_free (self->in.copier);
+  cudaring_copier_free (self->out.copier);
   cudaring_stats_free (self->stats);
   g_array_unref (self->boxes);
   g_free (self);
@@ -287,7 +295,8 @@ cudaring_converter_decide_pool (
   CudaRingSlotFormat format =
       slot_format (self, &self->out.info, cudaring_caps_are_cuda (self->out.caps));
   cudaring_stats_set_device (self->stats, GST_OBJECT (self->owner), device, format.memory);
-  return ok && cudaring_pool_decide (query, &format, self->owner, error);
+  return ok &&
+      cudaring_pool_decide (query, &format, CUDARING_FILLED_BY_KERNELS, self->owner, error);
 }
 
 void
@@ -318,6 +327,9 @@ stage (CudaRingConverter *self, Side *side, const GstVideoInfo *info, GstBuffer 
 
   CudaRingSlotFormat format = slot_format (self, info, TRUE);
   cudaring_layout_make_pitched (&format.layout);
+  /* A small input is written and read on our stream alone. */
+  cudaring_store_set_fenced (
+      side->staging, side == &self->out || info->size >= CUDARING_WORTH_A_STREAM);
   cudaring_stats_count (self->stats, CUDARING_COUNT_COPIED, 1);
   return cudaring_store_acquire (side->staging, &format, error);
 }
@@ -368,12 +380,15 @@ static gboolean
 wait_for_others (
     CudaRingConverter *self, const CudaRingSurface *from, const CudaRingSurface *to, GError **error)
 {
-  CudaRingLoan *loan = to->cuda && !self->downstream_has_stream
-      ? cudaring_loan_from_memory (GST_MEMORY_CAST (to->cuda))
-      : NULL;
+  CudaRingLoan *loan =
+      to->cuda && from != to ? cudaring_loan_from_memory (GST_MEMORY_CAST (to->cuda)) : NULL;
+
+  if (loan && loan->fenced && !cudaring_event_hold_up (&loan->released, self->stream, error))
+    return FALSE;
 
   /* Upstream's elements let go of a frame that they have only queued the reading of. */
-  if (loan && from != to && g_atomic_int_compare_and_exchange (&loan->read_on_gpu, TRUE, FALSE))
+  if (loan && !loan->fenced && !self->downstream_has_stream &&
+      g_atomic_int_compare_and_exchange (&loan->read_on_gpu, TRUE, FALSE))
     return cudaring_device_order (self->device, self->stream, NULL, error);
   return cudaring_surface_await (from, self->device, self->stream, error) &&
       (!to->stream || cudaring_device_order (self->device, self->stream, to->stream, error));
@@ -403,41 +418,6 @@ launch (CudaRingConverter *self, const GstVideoInfo *in_info, GstBuffer *in, Gst
       cudaring_program_run (self->program, self->boxes, error) &&
       (to.stream ? cudaring_device_order (self->device, to.stream, self->stream, error)
                  : cudaring_device_sync (self->device, self->stream, error));
-}
-
-static gboolean
-deliver (CudaRingConverter *self, GstBuffer *staged, GstBuffer *out, GError **error)
-{
-  GstCudaMemory *foreign = cudaring_buffer_get_cuda_memory (out);
-
-  if (!cudaring_copier_copy (&self->out.copier, &self->out.info, staged, out, error))
-    return FALSE;
-  /* A copy into another context is only queued there, and the next frame reuses @staged. */
-  if (foreign)
-    gst_cuda_memory_sync (foreign);
-  return TRUE;
-}
-
-static void
-let_go (gpointer buffer, const GError *error)
-{
-  gst_buffer_unref (buffer);
-}
-
-/* Whoever next writes to @buffer on another stream, or on the host, cannot know of our reading. */
-static void
-hold_until_read (CudaRingConverter *self, GstBuffer *buffer)
-{
-  GstCudaMemory *memory = cudaring_buffer_get_cuda_memory (buffer);
-  const CudaRingLoan *loan = memory ? cudaring_loan_from_memory (GST_MEMORY_CAST (memory)) : NULL;
-
-  /* A channel's reader fences its own releases. */
-  if (memory && memory->context == self->device->context &&
-      (gst_cuda_memory_get_stream (memory) == self->stream ||
-          (loan && loan->chunk->block->read_only)))
-    return;
-  cudaring_fences_add (self->fences, self->device, self->stream, let_go, gst_buffer_ref (buffer));
-  cudaring_fences_wait (self->fences, MAX_HELD, G_TIME_SPAN_SECOND);
 }
 
 static void
@@ -473,9 +453,9 @@ cudaring_converter_run (
   GstBuffer *from = stage (self, &self->in, &in_info, in, error);
   GstBuffer *to = from ? stage (self, &self->out, &self->out.info, out, error) : NULL;
   gboolean ok = to &&
-      (from == in || cudaring_copier_copy (&self->in.copier, &in_info, in, from, error)) &&
+      (from == in || cudaring_copier_copy (self->in.copier, &in_info, in, from, error)) &&
       launch (self, &in_info, from, to, in, seconds, error) &&
-      (to == out || deliver (self, to, out, error));
+      (to == out || cudaring_copier_copy (self->out.copier, &self->out.info, to, out, error));
 
   if (ok) {
     cudaring_metas_remap (in, out, &self->job);
@@ -485,8 +465,8 @@ cudaring_converter_run (
     gst_buffer_unref (to);
   if (from && from != in)
     gst_buffer_unref (from);
-  if (self->device->context && cudaring_buffer_get_cuda_memory (out))
-    hold_until_read (self, in);
+  if (self->device->context && from == in)
+    cudaring_buffer_hold_until_read (in, self->fences, self->device, self->stream);
   return ok;
 }
 

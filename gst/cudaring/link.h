@@ -1,29 +1,16 @@
 /* SPDX-License-Identifier: MIT */
-/* One reader's connection to one writer: it maps the ring, turns records into frames, and gives
- * their slots back. It never blocks. It lives until its last frame is released. */
+/* One reader's connection to one writer: it turns what arrives into frames, and gives their slots
+ * back. It lives until its last frame is released. A transport is one kind of link. */
 #pragma once
 
-#include "cudaring/reader.h"
-#include "device/fences.h"
-
-typedef struct CudaRingLink CudaRingLink;
-
-/* What a reader shares with its links, and they with their frames. Reference-counted. */
-typedef struct {
-  CudaRingStats *stats;
-  CudaRingFences *fences;
-  gint n_kept; /* atomic, as is the next */
-  gint n_held;
-  int bell; /* wakes the receiving thread; made when the reader first opens */
-} CudaRingHolder;
-
-CudaRingHolder *cudaring_holder_new (void);
-void cudaring_holder_unref (CudaRingHolder *holder);
+#include "cudaring/hold.h"
+#include "ring/address.h"
 
 typedef enum {
   CUDARING_LINK_FRAME,
   CUDARING_LINK_EMPTY,
-  CUDARING_LINK_ENDED, /* cleanly, and the writer is still there */
+  CUDARING_LINK_ENDED,   /* cleanly, and the writer is still there */
+  CUDARING_LINK_RENEWED, /* the writer goes on with a new link */
   /* The writer is gone, and had: */
   CUDARING_LINK_GONE_ENDED,
   CUDARING_LINK_GONE_CUT,  /* a stream that is not live, and no EOS */
@@ -31,21 +18,44 @@ typedef enum {
   CUDARING_LINK_ERROR,
 } CudaRingLinkResult;
 
-/* Takes @socket. */
-CudaRingLink *cudaring_link_new (int socket, const CudaRingHello *hello, CudaRingHolder *holder,
-    GstElement *owner, CudaRingOpenGpuFunc open_gpu);
-void cudaring_link_close (CudaRingLink *link, CudaRingSeatState how);
+/* A transport's own link begins with this. It is in a GLib atomic box. */
+typedef struct {
+  CudaRingHolder *holder;
+  GstElement *owner;
+  CudaRingOpenGpuFunc open_gpu;
 
-/* Makes no system call while frames flow. */
-CudaRingLinkResult cudaring_link_next (CudaRingLink *link, CudaRingFrame *frame, GError **error);
-/* The same, but if there is no frame it also reads the socket, and asks to be woken. Then @socket
- * is what to poll beside the bell, and cudaring_link_wake_up() must follow. */
-CudaRingLinkResult cudaring_link_next_or_doze (
-    CudaRingLink *link, CudaRingFrame *frame, int *socket, GError **error);
-void cudaring_link_wake_up (CudaRingLink *link);
+  CudaRingStream stream;
+  guint32 stream_serial; /* 0 before the first frame */
+  guint32 epoch;
+  gboolean has_epoch;
+} CudaRingLink;
 
-/* Frames of a file that a lossless reader came too late for */
-guint64 cudaring_link_get_missed (CudaRingLink *link);
-/* Any thread */
-void cudaring_link_leave (CudaRingLink *link, CudaRingSeatState how);
-void cudaring_link_set_delivery (CudaRingLink *link, CudaRingDelivery delivery);
+struct CudaRingTransport {
+  CudaRingAddress *(*locate) (const CudaRingReaderOptions *options, GError **error);
+  /* Takes @socket, which is -1 for an address that has none. Never blocks. */
+  CudaRingLink *(*open) (
+      const CudaRingLink *base, int socket, const CudaRingReaderOptions *options, guint64 since);
+  /* With READING, the reader will be back at once. */
+  void (*close) (CudaRingLink *link, CudaRingSeatState how);
+
+  /* Does not block. */
+  CudaRingLinkResult (*next) (CudaRingLink *link, CudaRingFrame *frame, GError **error);
+  /* The same, but if there is no frame it also reads the socket, and asks to be woken. Then @socket
+   * is what to poll beside the bell, and wake_up() must follow. A link that nobody would wake waits
+   * a little itself, and rings the bell. */
+  CudaRingLinkResult (*next_or_doze) (
+      CudaRingLink *link, CudaRingFrame *frame, int *socket, GError **error);
+
+  /* These may be NULL. */
+  void (*wake_up) (CudaRingLink *link);
+  /* Frames of a file that a lossless reader came too late for */
+  guint64 (*get_missed) (CudaRingLink *link);
+  /* Any thread */
+  void (*update) (CudaRingLink *link, CudaRingDelivery delivery, gboolean has_left);
+};
+
+/* The id of the GPU with @uuid, or -1. @remedy follows "Make that GPU visible, or". */
+gint cudaring_link_find_gpu (const guint8 *uuid, const gchar *remedy, GError **error);
+/* Fills in all that a record says of @frame, whose chunk is set. The infos stay the caller's. */
+gboolean cudaring_link_read_record (CudaRingLink *link, const CudaRingRecordHeader *header,
+    const guint8 *frame_info, const guint8 *stream_info, CudaRingFrame *frame, GError **error);

@@ -3,7 +3,16 @@
 
 #include "cudaring/gstcudaringmeta.h"
 #include "cudaring/metas.h"
+#include "device/layout.h"
 #include "ring/error.h"
+
+void
+cudaring_output_init (CudaRingOutput *self, GstElement *owner, CudaRingStats *stats)
+{
+  *self = (CudaRingOutput){ .copies = cudaring_store_new (),
+    .copier = cudaring_copier_new (owner, stats) };
+  cudaring_store_set_fenced (self->copies, TRUE);
+}
 
 gboolean
 cudaring_output_configure (CudaRingOutput *self, const CudaRingFrame *frame, CudaRingDevice *gpu,
@@ -23,9 +32,8 @@ cudaring_output_configure (CudaRingOutput *self, const CudaRingFrame *frame, Cud
     format.memory = block->host ? CUDARING_MEMORY_HOST : CUDARING_MEMORY_MAPPED;
   }
   cudaring_slot_format_copy (&self->format, &format);
-  self->any_layout = !gpu && takes_video_meta;
-  if (!self->copies)
-    self->copies = cudaring_store_new ();
+  self->any_layout = gpu ? self->writes_back : takes_video_meta;
+  cudaring_copier_set_route (self->copier, self->route);
   return !gpu || self->format.stream ||
       cudaring_device_new_stream (gpu, &self->format.stream, error);
 }
@@ -33,19 +41,12 @@ cudaring_output_configure (CudaRingOutput *self, const CudaRingFrame *frame, Cud
 static GstBuffer *
 copy_frame (CudaRingOutput *self, CudaRingFrame *frame, CudaRingDevice *gpu, GError **error)
 {
-  const CudaRingSlotFormat *format = &self->format;
   g_autoptr (GstBuffer) slot = cudaring_frame_lend (frame, gpu, FALSE);
-  g_autoptr (GstBuffer) copy = cudaring_store_acquire (self->copies, format, error);
+  g_autoptr (GstBuffer) copy = cudaring_store_acquire (self->copies, &self->format, error);
 
-  /* Work on any stream may still be reading what this memory held before. */
-  if (!copy ||
-      (format->as_cuda && !cudaring_device_order (format->device, format->stream, NULL, error)) ||
-      !cudaring_copier_copy (&self->copier, &frame->stream->info, slot, copy, error))
-    return NULL;
-  /* A slot that the GPU cannot address is released without a fence. */
-  if (format->as_cuda && !gpu && !cudaring_device_sync (format->device, format->stream, error))
-    return NULL;
-  return g_steal_pointer (&copy);
+  return copy && cudaring_copier_copy (self->copier, &frame->stream->info, slot, copy, error)
+      ? g_steal_pointer (&copy)
+      : NULL;
 }
 
 static GstBuffer *
@@ -61,13 +62,22 @@ get_pixels (CudaRingOutput *self, CudaRingFrame *frame, gboolean *copied, GError
   gboolean on_gpu = format->as_cuda ? block->gpu != NULL : block->host == NULL;
   gboolean as_expected = cudaring_layout_equal (&frame->layout, &format->layout) &&
       format->layout.size <= frame->chunk->info.slot_size;
+  gboolean crosses = format->as_cuda && !block->host &&
+      (block->device->id != format->device->id || self->route != CUDARING_ROUTE_AUTO);
   CudaRingDevice *gpu = on_gpu ? format->device : NULL;
 
   if (as_expected)
     frame->layout.size = format->layout.size;
-  *copied =
-      !frame->within_budget || on_gpu != format->as_cuda || !(as_expected || self->any_layout);
-  return *copied ? copy_frame (self, frame, gpu, error) : cudaring_frame_lend (frame, gpu, TRUE);
+  *copied = crosses || !frame->within_budget || on_gpu != format->as_cuda ||
+      !(as_expected || self->any_layout);
+  if (*copied && self->writes_back) {
+    cudaring_fail (error, CUDARING_ERROR_INVALID,
+        "`write-back` needs downstream to take the frames where they lie: in CUDA memory, on the "
+        "producer's GPU, and with no forced `route`.");
+    return NULL;
+  }
+  return *copied ? copy_frame (self, frame, crosses ? block->device : gpu, error)
+                 : cudaring_frame_lend (frame, gpu, TRUE);
 }
 
 GstBuffer *
@@ -97,11 +107,17 @@ cudaring_output_make_buffer (
 }
 
 void
+cudaring_output_reset (CudaRingOutput *self)
+{
+  cudaring_copier_reset (self->copier);
+  cudaring_slot_format_clear (&self->format);
+  cudaring_store_reset (self->copies, NULL);
+}
+
+void
 cudaring_output_clear (CudaRingOutput *self)
 {
-  cudaring_copier_clear (&self->copier);
-  cudaring_slot_format_clear (&self->format);
-  if (self->copies)
-    cudaring_store_reset (self->copies, NULL);
-  g_clear_pointer (&self->copies, cudaring_store_unref);
+  cudaring_output_reset (self);
+  cudaring_copier_free (self->copier);
+  cudaring_store_unref (self->copies);
 }

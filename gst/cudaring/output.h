@@ -3,17 +3,22 @@
  * where possible, and otherwise a copy from a private pool. */
 #pragma once
 
+#include "cudaring/copier.h"
 #include "cudaring/reader.h"
 #include "cudaring/store.h"
-#include "cudaring/surface.h"
 
-/* Starts zeroed. */
 typedef struct {
+  CudaRingRoute route;       /* set by the owner; any but AUTO moves frames even within one GPU */
+  gboolean writes_back;      /* set by the owner; then only the slot itself will do */
   CudaRingSlotFormat format; /* of copies, and the layout that the consumer expects */
   gboolean any_layout;
   CudaRingStore *copies;
-  CudaRingCopier copier;
+  CudaRingCopier *copier;
 } CudaRingOutput;
+
+void cudaring_output_init (CudaRingOutput *output, GstElement *owner, CudaRingStats *stats);
+/* Lets go of the devices and the copies. */
+void cudaring_output_reset (CudaRingOutput *output);
 
 /* For frames like @frame. With a @gpu they come as its CUDA memory, and copies are queued on
  * @stream, if it is not NULL. Without, they come as system memory, at their own strides if the

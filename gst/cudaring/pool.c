@@ -232,21 +232,35 @@ cudaring_query_get_stream (GstQuery *query)
   return gst_buffer_pool_config_get_cuda_stream (config);
 }
 
+static gboolean
+suits (GstBufferPool *pool, const CudaRingSlotFormat *format, CudaRingFilling filling)
+{
+  gboolean is_ours =
+      is_cuda (pool) || G_OBJECT_TYPE (pool) == gst_cuda_ring_system_pool_get_type ();
+
+  /* A download is many times faster into pinned memory. */
+  if (!format->as_cuda)
+    return is_ours || format->memory != CUDARING_MEMORY_MAPPED;
+  /* A ring is better still than fenced slots, since its sink would copy those again. */
+  return GST_IS_CUDA_BUFFER_POOL (pool) &&
+      GST_CUDA_BUFFER_POOL (pool)->context == format->device->context &&
+      (filling == CUDARING_FILLED_BY_KERNELS ||
+          (is_ours && state_of (pool)->format.memory != CUDARING_MEMORY_PRIVATE));
+}
+
 gboolean
-cudaring_pool_decide (
-    GstQuery *query, const CudaRingSlotFormat *format, GstElement *owner, GError **error)
+cudaring_pool_decide (GstQuery *query, const CudaRingSlotFormat *format, CudaRingFilling filling,
+    GstElement *owner, GError **error)
 {
   g_autoptr (GstBufferPool) pool = get_first_pool (query);
   guint size, min, max;
   GstCaps *caps;
 
   gst_query_parse_allocation (query, &caps, NULL);
-  if (!pool ||
-      (format->as_cuda &&
-          !(GST_IS_CUDA_BUFFER_POOL (pool) &&
-              GST_CUDA_BUFFER_POOL (pool)->context == format->device->context))) {
+  if (!pool || !suits (pool, format, filling)) {
     g_autoptr (CudaRingStore) store = cudaring_store_new ();
 
+    cudaring_store_set_fenced (store, filling == CUDARING_FILLED_BY_TRANSFERS);
     if (!cudaring_pool_offer (query, caps, store, format, owner))
       return cudaring_fail (error, CUDARING_ERROR_INVALID,
           "Frames of %dx%d are too large. Choose a size of under 4 GiB.", format->layout.width,

@@ -18,6 +18,7 @@
 #define FLOW_AGAIN GST_FLOW_CUSTOM_SUCCESS
 
 struct CudaRingReader {
+  const CudaRingTransport *transport;
   GstElement *owner;
   CudaRingOpenGpuFunc open_gpu;
   CudaRingHolder *holder;
@@ -41,10 +42,12 @@ struct CudaRingReader {
 };
 
 CudaRingReader *
-cudaring_reader_new (GstElement *owner, CudaRingOpenGpuFunc open_gpu)
+cudaring_reader_new (
+    const CudaRingTransport *transport, GstElement *owner, CudaRingOpenGpuFunc open_gpu)
 {
   CudaRingReader *self = g_new0 (CudaRingReader, 1);
 
+  self->transport = transport;
   self->owner = owner;
   self->open_gpu = open_gpu;
   self->idle_at = CUDARING_FOREVER;
@@ -78,11 +81,9 @@ cudaring_reader_set_options (CudaRingReader *self, const CudaRingReaderOptions *
   g_autoptr (GMutexLocker) locker = g_mutex_locker_new (&self->lock);
 
   /* The receiving thread may be stuck downstream while the writer waits, so that is told here. */
-  if (self->link) {
+  if (self->link && self->transport->update) {
     self->link_is_left |= g_strcmp0 (options->channel, self->wanted.channel) != 0;
-    cudaring_link_set_delivery (self->link, options->delivery);
-    if (self->link_is_left)
-      cudaring_link_leave (self->link, CUDARING_SEAT_LEFT);
+    self->transport->update (self->link, options->delivery, self->link_is_left);
   }
 
   g_free (self->wanted.channel);
@@ -121,7 +122,7 @@ disconnect (CudaRingReader *self, CudaRingSeatState how)
   g_mutex_unlock (&self->lock);
 
   if (link)
-    cudaring_link_close (link, how);
+    self->transport->close (link, how);
   self->has_frames = FALSE;
 }
 
@@ -144,8 +145,7 @@ adopt_options (CudaRingReader *self, GError **error)
 {
   g_mutex_lock (&self->lock);
   g_atomic_int_set (&self->options_changed, FALSE);
-  g_autoptr (CudaRingAddress) address =
-      cudaring_address_new (self->wanted.channel, self->wanted.directory, error);
+  g_autoptr (CudaRingAddress) address = self->transport->locate (&self->wanted, error);
   gboolean has_left = self->link_is_left;
   self->options = self->wanted;
   self->options.channel = self->options.directory = NULL;
@@ -176,21 +176,25 @@ cudaring_reader_open (CudaRingReader *self, GError **error)
 static gboolean
 try_to_connect (CudaRingReader *self, GError **error)
 {
-  int socket;
+  gboolean meets = self->address->socket_file != NULL;
+  int socket = -1;
 
   if (self->since == 0) {
     self->since = cudaring_now ();
     self->retry = FIRST_RETRY;
     self->told = FALSE;
   }
-  if (!cudaring_address_connect (self->address, &socket, error))
+  if (meets && !cudaring_address_connect (self->address, &socket, error))
     return FALSE;
 
-  if (socket >= 0) {
+  if (socket >= 0 || !meets) {
     g_autoptr (GMutexLocker) locker = g_mutex_locker_new (&self->lock);
-    CudaRingHello hello = { self->since, self->wanted.delivery, self->options.max_held };
+    CudaRingLink base = {
+      .holder = self->holder, .owner = self->owner, .open_gpu = self->open_gpu
+    };
 
-    self->link = cudaring_link_new (socket, &hello, self->holder, self->owner, self->open_gpu);
+    self->options.delivery = self->wanted.delivery;
+    self->link = self->transport->open (&base, socket, &self->options, self->since);
   }
   return TRUE;
 }
@@ -211,9 +215,9 @@ sleep_on (CudaRingReader *self, int socket, guint64 start, guint64 until, GError
 
   if (timeout > 0 && now - start >= timeout) {
     cudaring_fail (error, CUDARING_ERROR_NOT_FOUND,
-        "Channel \"%s\" in %s had no %s within the `timeout` of %g s. Start its writer, check the "
+        "%c%s had no %s within the `timeout` of %g s. Start its writer, check the "
         "name and folder, or raise the timeout, which is in nanoseconds.",
-        address->name, address->directory, self->link ? "frame" : "writer",
+        g_ascii_toupper (address->label[0]), address->label + 1, self->link ? "frame" : "writer",
         (gdouble) timeout / GST_SECOND);
     return GST_FLOW_ERROR;
   }
@@ -223,8 +227,8 @@ sleep_on (CudaRingReader *self, int socket, guint64 start, guint64 until, GError
   if (!self->has_frames && !self->told) {
     self->told = now >= self->since + CUDARING_PATIENCE;
     if (self->told)
-      cudaring_report_warning (self->owner, "Waiting for %s of channel \"%s\" in %s.",
-          self->link ? "the first frame" : "a writer", address->name, address->directory);
+      cudaring_report_warning (self->owner, "Waiting for %s of %s.",
+          self->link ? "the first frame" : "a writer", address->label);
     else
       until = MIN (until, self->since + CUDARING_PATIENCE);
   }
@@ -264,11 +268,16 @@ judge (CudaRingReader *self, CudaRingLinkResult result, guint64 start, GError **
     return GST_FLOW_OK;
   if (result == CUDARING_LINK_ERROR)
     return GST_FLOW_ERROR;
+  if (result == CUDARING_LINK_RENEWED) {
+    disconnect (self, CUDARING_SEAT_READING);
+    self->since = 0;
+    return FLOW_AGAIN;
+  }
   if (result == CUDARING_LINK_GONE_CUT) {
     cudaring_fail (error, CUDARING_ERROR_PEER,
-        "The writer of channel \"%s\" died or stopped before the end of its stream, so frames are "
+        "The writer of %s died or stopped before the end of its stream, so frames are "
         "missing. If it is a camera, set live=true on it, and readers will wait for its return.",
-        self->address->name);
+        self->address->label);
     return GST_FLOW_ERROR;
   }
   if (result != CUDARING_LINK_GONE_LIVE && !self->options.wait_after_eos)
@@ -297,12 +306,13 @@ step (CudaRingReader *self, CudaRingFrame *frame, guint64 start, GError **error)
   if (!self->link)
     return sleep_before_retry (self, start, error);
 
-  CudaRingLinkResult result = cudaring_link_next (self->link, frame, error);
+  CudaRingLinkResult result = self->transport->next (self->link, frame, error);
   if (is_idle (self, result) && !cudaring_spin_again (&self->spin)) {
-    result = cudaring_link_next_or_doze (self->link, frame, &socket, error);
+    result = self->transport->next_or_doze (self->link, frame, &socket, error);
     if (is_idle (self, result))
       flow = sleep_on (self, socket, start, CUDARING_FOREVER, error);
-    cudaring_link_wake_up (self->link);
+    if (self->transport->wake_up)
+      self->transport->wake_up (self->link);
   }
   return is_idle (self, result) ? flow : judge (self, result, start, error);
 }
@@ -330,12 +340,14 @@ cudaring_reader_receive (CudaRingReader *self, CudaRingFrame *frame, GError **er
   if (frame->skipped > 0)
     cudaring_stats_count (stats, CUDARING_COUNT_DROPPED, frame->skipped);
 
-  guint64 missed = self->has_frames ? 0 : cudaring_link_get_missed (self->link);
+  guint64 missed = self->has_frames || !self->transport->get_missed
+      ? 0
+      : self->transport->get_missed (self->link);
   if (missed > 0)
     cudaring_report_warning (self->owner,
-        "Joined channel \"%s\" late and missed %" G_GUINT64_FORMAT
+        "Joined %s late and missed %" G_GUINT64_FORMAT
         " frames. Raise `min-readers` on its writer to have it wait.",
-        self->address->name, missed);
+        self->address->label, missed);
   self->has_frames = TRUE;
   return GST_FLOW_OK;
 }

@@ -1,26 +1,36 @@
 /* SPDX-License-Identifier: MIT */
-/* Receives a channel's frames, from one writer after another. One thread at a time uses it; the
- * calls marked "any thread" may come from others. Frames that are held outlive it. */
+/* Receives the frames of a channel or an EGLStream, from one writer after another. One thread at a
+ * time uses it; the calls marked "any thread" may come from others. Frames that are held outlive
+ * it. */
 #pragma once
 
 #include "cudaring/chunk.h"
+#include "cudaring/eglpair.h"
 #include "cudaring/record.h"
 #include "cudaring/stats.h"
 #include "ring/shared.h"
 
 typedef struct CudaRingReader CudaRingReader;
 typedef struct CudaRingHold CudaRingHold;
+typedef struct CudaRingTransport CudaRingTransport;
+
+extern const CudaRingTransport cudaring_channel_transport, cudaring_egl_transport;
 
 typedef struct {
-  gchar *channel;
+  gchar *channel; /* or an EGLStream's socket path */
   gchar *directory;
   CudaRingDelivery delivery;
   guint max_held;
   gboolean wait_after_eos;
   GstClockTime timeout; /* 0 for none */
+
+  /* For an EGLStream */
+  CudaRingEglOptions egl;
+  gint device_id; /* the GPU that the frames are wanted on, or -1 */
 } CudaRingReaderOptions;
 
-/* The device on which to map the memory of the GPU that this process knows as @id */
+/* The device on which to map the memory of the GPU that this process knows as @id, or any if that
+ * is -1 */
 typedef CudaRingDevice *(*CudaRingOpenGpuFunc) (GstElement *owner, gint id, GError **error);
 
 /* The pointers in it last until the next call to the reader. */
@@ -36,6 +46,7 @@ typedef struct {
   gboolean live;
   gboolean restarted;     /* the first from its writer, or the first after a flush */
   gboolean within_budget; /* fewer than max_held frames are kept */
+  gboolean was_copied;    /* on its way here */
   CudaRingChunk *chunk;
 
   /*< private >*/
@@ -46,7 +57,8 @@ typedef struct {
 #define CUDARING_FLOW_IDLE GST_FLOW_CUSTOM_SUCCESS_1
 
 /* Notices go to the bus of @owner. */
-CudaRingReader *cudaring_reader_new (GstElement *owner, CudaRingOpenGpuFunc open_gpu);
+CudaRingReader *cudaring_reader_new (
+    const CudaRingTransport *transport, GstElement *owner, CudaRingOpenGpuFunc open_gpu);
 void cudaring_reader_free (CudaRingReader *reader);
 
 /* Checks the options and clears the stats. It connects on the first receive. */
@@ -60,9 +72,10 @@ void cudaring_reader_close (CudaRingReader *reader);
 GstFlowReturn cudaring_reader_receive (
     CudaRingReader *reader, CudaRingFrame *frame, GError **error);
 
-/* A read-only buffer of the frame's slot, as CUDA memory of @device or, if that is NULL, as
- * system memory. The slot goes back to the writer when the memory has been released and the GPU
- * has done all the work queued until then. A buffer that is @kept counts towards max_held. */
+/* A buffer of the frame's slot, read-only but for write-back, as CUDA memory of @device or, if that
+ * is NULL, as system memory. The slot goes back to the writer when the memory has been released and
+ * the GPU has done all the work queued until then. A buffer that is @kept counts towards max_held.
+ */
 GstBuffer *cudaring_frame_lend (CudaRingFrame *frame, CudaRingDevice *device, gboolean kept);
 /* Does nothing once the frame has been lent. */
 void cudaring_frame_drop (CudaRingFrame *frame);

@@ -22,6 +22,7 @@ struct CudaRingStats {
   struct {
     gchar device[sizeof ((CudaRingDevice *) NULL)->name];
     CudaRingMemory memory;
+    const gchar *route;
     guint64 counts[CUDARING_N_COUNTS];
     Times times[CUDARING_N_TIMES];
   } now;
@@ -63,6 +64,14 @@ cudaring_stats_set_device (
       owner, "using device %s and %s memory", device->name, cudaring_memory_name (memory));
   g_strlcpy (self->now.device, device->name, sizeof self->now.device);
   self->now.memory = memory;
+}
+
+void
+cudaring_stats_set_route (CudaRingStats *self, const gchar *route)
+{
+  g_autoptr (GMutexLocker) locker = g_mutex_locker_new (&self->lock);
+
+  self->now.route = route;
 }
 
 void
@@ -116,8 +125,11 @@ percentile (const Times *times, guint percent)
 }
 
 static void
-add_times (GstStructure *structure, const gchar *name, const Times *times)
+add_time_locked (CudaRingStats *self, CudaRingTime time, GstStructure *structure)
 {
+  static const gchar *const names[] = { "publish", "wait", "return", "present", "acquire",
+    "release" };
+  const Times *times = &self->now.times[time];
   const struct {
     const gchar *suffix;
     guint64 value;
@@ -131,7 +143,7 @@ add_times (GstStructure *structure, const gchar *name, const Times *times)
   };
 
   for (guint i = 0; i < G_N_ELEMENTS (figures); i++) {
-    g_autofree gchar *field = g_strjoin ("-", name, figures[i].suffix, NULL);
+    g_autofree gchar *field = g_strjoin ("-", names[time], figures[i].suffix, NULL);
 
     gst_structure_set (structure, field, G_TYPE_UINT64, figures[i].value, NULL);
   }
@@ -142,16 +154,25 @@ cudaring_stats_to_structure (CudaRingStats *self, guint slots_held)
 {
   g_autoptr (GMutexLocker) locker = g_mutex_locker_new (&self->lock);
   static const gchar *const count_names[] = { "delivered", "dropped", "copied" };
-  static const gchar *const time_names[] = { "publish", "wait", "return" };
+
   gboolean chosen = self->now.device[0] != '\0';
   GstStructure *structure = gst_structure_new ("application/x-cudaring-stats", "device",
       G_TYPE_STRING, chosen ? self->now.device : "none", "memory", G_TYPE_STRING,
-      chosen ? cudaring_memory_name (self->now.memory) : "none", NULL);
+      chosen ? cudaring_memory_name (self->now.memory) : "none", "route", G_TYPE_STRING,
+      self->now.route ? self->now.route : "none", NULL);
 
   for (guint i = 0; i < CUDARING_N_COUNTS; i++)
     gst_structure_set (structure, count_names[i], G_TYPE_UINT64, self->now.counts[i], NULL);
   gst_structure_set (structure, "slots-held", G_TYPE_UINT64, (guint64) slots_held, NULL);
-  for (guint i = 0; i < CUDARING_N_TIMES; i++)
-    add_times (structure, time_names[i], &self->now.times[i]);
+  for (guint i = 0; i <= CUDARING_TIME_RETURN; i++)
+    add_time_locked (self, i, structure);
   return structure;
+}
+
+void
+cudaring_stats_add_time (CudaRingStats *self, CudaRingTime time, GstStructure *structure)
+{
+  g_autoptr (GMutexLocker) locker = g_mutex_locker_new (&self->lock);
+
+  add_time_locked (self, time, structure);
 }

@@ -11,8 +11,10 @@
 #define SLOT_ALIGNMENT 4096
 /* A GPU allocation is rounded up, by as much as 2 MiB. This many further slots may fill it. */
 #define MAX_FREE_RIDERS 64
+#define N_RESTING 2
 
 struct CudaRingStore {
+  gboolean fenced;
   GMutex lock; /* taken before the publisher's */
   CudaRingPublisher *publisher;
   guint n_for_writer, n_for_readers;
@@ -25,6 +27,7 @@ struct CudaRingStore {
   guint n_slots;
   guint64 bytes;
   guint64 lent[CUDARING_SLOT_WORDS];
+  GQueue resting; /* slots that are back, and still count as lent */
 };
 
 void
@@ -57,6 +60,14 @@ cudaring_store_new (void)
   return self;
 }
 
+void
+cudaring_store_set_fenced (CudaRingStore *self, gboolean fenced)
+{
+  g_autoptr (GMutexLocker) locker = g_mutex_locker_new (&self->lock);
+
+  self->fenced = fenced;
+}
+
 CudaRingStore *
 cudaring_store_ref (CudaRingStore *self)
 {
@@ -85,6 +96,7 @@ drop_ring_locked (CudaRingStore *self)
   g_ptr_array_set_size (self->chunks, 0);
   g_clear_pointer (&self->device, cudaring_device_unref);
   memset (self->lent, 0, sizeof self->lent);
+  g_queue_clear (&self->resting);
   self->n_slots = 0;
   self->bytes = 0;
   self->ring++;
@@ -93,6 +105,7 @@ drop_ring_locked (CudaRingStore *self)
 void
 cudaring_store_reset (CudaRingStore *self, CudaRingPublisher *publisher)
 {
+
   g_autoptr (GMutexLocker) locker = g_mutex_locker_new (&self->lock);
 
   drop_ring_locked (self);
@@ -237,17 +250,27 @@ take_back (CudaRingLoan *loan)
   g_autoptr (CudaRingStore) self = loan->user_data;
   guint32 ring = loan->chunk->info.ring;
   guint slot = loan->slot;
+  gboolean rests = loan->fenced;
 
+  /* If this fails the GPU has, and the slot's next user will find that out. */
+  if (rests)
+    cudaring_event_record (&loan->released, loan->view.device, NULL, NULL);
   cudaring_loan_end (loan);
-  g_mutex_lock (&self->lock);
-  if (ring == self->ring)
+
+  g_autoptr (GMutexLocker) locker = g_mutex_locker_new (&self->lock);
+  if (ring != self->ring)
+    return;
+  g_queue_push_tail (&self->resting, GUINT_TO_POINTER (slot));
+  while (self->resting.length > (rests ? N_RESTING : 0)) {
+    slot = GPOINTER_TO_UINT (g_queue_pop_head (&self->resting));
     self->lent[slot / 64] &= ~cudaring_slot_bit (slot);
-  g_mutex_unlock (&self->lock);
+  }
 }
 
 GstBuffer *
 cudaring_store_acquire (CudaRingStore *self, const CudaRingSlotFormat *format, GError **error)
 {
+
   /* Held throughout, or a slot could pass from upstream's hands into a record unseen. */
   g_autoptr (GMutexLocker) locker = g_mutex_locker_new (&self->lock);
 
@@ -273,8 +296,11 @@ cudaring_store_acquire (CudaRingStore *self, const CudaRingSlotFormat *format, G
 
   CudaRingView view = { format->layout, format->as_cuda ? format->device : NULL, format->stream };
   self->lent[slot / 64] |= cudaring_slot_bit (slot);
-  return cudaring_chunk_lend (cudaring_chunk_find (self->chunks, self->ring, slot), slot, &view,
-      take_back, cudaring_store_ref (self));
+  GstBuffer *buffer = cudaring_chunk_lend (cudaring_chunk_find (self->chunks, self->ring, slot),
+      slot, &view, take_back, cudaring_store_ref (self));
+  if (self->fenced && format->as_cuda)
+    cudaring_loan_from_buffer (buffer)->fenced = TRUE;
+  return buffer;
 }
 
 CudaRingLoan *

@@ -25,6 +25,11 @@ CudaRingStore *cudaring_store_new (void);
 CudaRingStore *cudaring_store_ref (CudaRingStore *store);
 void cudaring_store_unref (CudaRingStore *store);
 
+/* Whether a private pool's CUDA loans are fenced: each marks, as it is released, all the work that
+ * could still use it. Whoever fills one must wait for that mark, which is an old one, since a slot
+ * rests before it is lent again. */
+void cudaring_store_set_fenced (CudaRingStore *store, gboolean fenced);
+
 /* Lets go of the present ring, which readers may still be reading. @publisher may be NULL. */
 void cudaring_store_reset (CudaRingStore *store, CudaRingPublisher *publisher);
 

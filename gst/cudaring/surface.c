@@ -1,9 +1,13 @@
 /* SPDX-License-Identifier: MIT */
 #include "cudaring/surface.h"
 
+#include "cudaring/chunk.h"
 #include "ring/error.h"
 
 #include <string.h>
+
+/* Buffers that wait for the GPU to have read them. More would only make upstream's pool grow. */
+#define MAX_HELD 4
 
 GstCudaMemory *
 cudaring_buffer_get_cuda_memory (GstBuffer *buffer)
@@ -11,6 +15,28 @@ cudaring_buffer_get_cuda_memory (GstBuffer *buffer)
   GstMemory *memory = gst_buffer_n_memory (buffer) == 1 ? gst_buffer_peek_memory (buffer, 0) : NULL;
 
   return gst_is_cuda_memory (memory) ? GST_CUDA_MEMORY_CAST (memory) : NULL;
+}
+
+static void
+let_go (gpointer buffer, const GError *error)
+{
+  gst_buffer_unref (buffer);
+}
+
+void
+cudaring_buffer_hold_until_read (
+    GstBuffer *buffer, CudaRingFences *fences, CudaRingDevice *device, GstCudaStream *stream)
+{
+  GstCudaMemory *memory = cudaring_buffer_get_cuda_memory (buffer);
+  const CudaRingLoan *loan = cudaring_loan_from_buffer (buffer);
+
+  /* A channel's reader and a fenced store fence their own releases. */
+  if (memory && memory->context == device->context &&
+      (gst_cuda_memory_get_stream (memory) == stream ||
+          (loan && (loan->fenced || loan->chunk->block->read_only))))
+    return;
+  cudaring_fences_add (fences, device, stream, let_go, gst_buffer_ref (buffer));
+  cudaring_fences_wait (fences, MAX_HELD, G_TIME_SPAN_SECOND);
 }
 
 gboolean
@@ -103,35 +129,4 @@ cudaring_surface_await (
   return !self->stream ||
       !GST_MEMORY_FLAG_IS_SET (self->cuda, GST_CUDA_MEMORY_TRANSFER_NEED_SYNC) ||
       cudaring_device_order (device, stream, self->stream, error);
-}
-
-gboolean
-cudaring_copier_copy (
-    CudaRingCopier *self, const GstVideoInfo *info, GstBuffer *src, GstBuffer *dst, GError **error)
-{
-  g_auto (CudaRingSurface) from = { 0 }, to = { 0 };
-  gboolean changed;
-
-  if (!cudaring_surface_map (&from, src, info, GST_MAP_READ, error) ||
-      !cudaring_surface_map (&to, dst, info, GST_MAP_WRITE, error) ||
-      !cudaring_surface_update_device (to.cuda ? &to : &from, &self->device, &changed, error))
-    return FALSE;
-  if (changed && !cudaring_device_new_stream (self->device, &self->stream, error))
-    return FALSE;
-
-  GstCudaStream *stream = to.stream ? to.stream : self->stream;
-  if (!cudaring_surface_await (&from, self->device, stream, error))
-    return FALSE;
-
-  cudaring_plan_update (&self->plan, &from.layout, &to.layout);
-  return cudaring_plan_run (&self->plan, self->device, stream, from.data, to.data, error) &&
-      (to.stream || cudaring_device_sync (self->device, stream, error));
-}
-
-void
-cudaring_copier_clear (CudaRingCopier *self)
-{
-  cudaring_plan_clear (&self->plan);
-  gst_clear_cuda_stream (&self->stream);
-  g_clear_pointer (&self->device, cudaring_device_unref);
 }

@@ -1,8 +1,9 @@
 /* SPDX-License-Identifier: MIT */
-/* Anybody's video buffer, mapped where it lies, and the one way to copy between two of them. */
+/* Anybody's video buffer, mapped where it lies. */
 #pragma once
 
-#include "device/plan.h"
+#include "device/fences.h"
+#include "device/layout.h"
 
 typedef struct {
   guint8 *data;
@@ -16,6 +17,11 @@ typedef struct {
 
 /* NULL unless the buffer is one CUDA memory */
 GstCudaMemory *cudaring_buffer_get_cuda_memory (GstBuffer *buffer);
+
+/* Work on @stream reads @buffer, and whoever next writes to it on another stream, or on the host,
+ * cannot know of that. So it is kept until then. Waits while @fences keep several. */
+void cudaring_buffer_hold_until_read (
+    GstBuffer *buffer, CudaRingFences *fences, CudaRingDevice *device, GstCudaStream *stream);
 
 /* The layout that @buffer declares for a frame described by @info. FALSE if they disagree. */
 gboolean cudaring_buffer_get_layout (
@@ -34,16 +40,3 @@ gboolean cudaring_surface_await (
     const CudaRingSurface *surface, CudaRingDevice *device, GstCudaStream *stream, GError **error);
 
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC (CudaRingSurface, cudaring_surface_unmap)
-
-/* Keeps a plan, and a stream for downloads, from one copy to the next. Starts zeroed. */
-typedef struct {
-  CudaRingPlan plan;
-  CudaRingDevice *device;
-  GstCudaStream *stream;
-} CudaRingCopier;
-
-/* A copy into CUDA memory that has a stream is only queued there, and @src must stay unchanged
- * until it has run. Any other is complete on return. */
-gboolean cudaring_copier_copy (CudaRingCopier *copier, const GstVideoInfo *info, GstBuffer *src,
-    GstBuffer *dst, GError **error);
-void cudaring_copier_clear (CudaRingCopier *copier);

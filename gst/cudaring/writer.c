@@ -1,67 +1,18 @@
 /* SPDX-License-Identifier: MIT */
-#include "cudaring/writer.h"
+/* What all writers do: keep the stream's caps and tags, put frames in the ring, and describe them.
+ */
+#include "cudaring/writer-private.h"
 
 #include "cudaring/gstcudaringmeta.h"
 #include "cudaring/metas.h"
 #include "cudaring/pool.h"
-#include "cudaring/record.h"
-#include "cudaring/report.h"
-#include "cudaring/stats.h"
 #include "cudaring/surface.h"
-#include "device/fences.h"
 #include "device/tensor.h"
 #include "ring/error.h"
 #include "ring/wait.h"
 
-#include <string.h>
-
-/* Reference-counted: frames that await the GPU keep it alive. */
-struct CudaRingWriter {
-  GstElement *owner;
-  CudaRingStats *stats;
-  CudaRingStore *ring;
-  CudaRingFences *fences;
-
-  CudaRingAddress *address;
-  CudaRingWriterOptions options;
-  gboolean told[CUDARING_PUBLISH_INCOMPLETE + 1];
-
-  CudaRingStream stream;
-  GByteArray *stream_info; /* empty when it needs writing */
-  guint32 stream_serial;
-  CudaRingSlotFormat format;
-  CudaRingCopier copier;
-  GByteArray *frame_info;
-  GstClockTime latency;
-  guint32 epoch;
-  gboolean ended;
-
-  GMutex lock; /* for other threads' access to the following */
-  CudaRingPublisher *publisher;
-  gboolean interrupted, woken;
-  GError *gpu_error;
-  guint64 dropped_before; /* on channels now closed */
-};
-
-/* A frame in a slot */
-typedef struct {
-  GstBuffer *buffer;
-  GstBuffer *source; /* what it is being copied from, or NULL */
-  CudaRingLoan *loan;
-  GstVideoInfo layout;
-} Placed;
-
-/* A record that is staged, but whose frame the GPU has yet to finish */
-typedef struct {
-  CudaRingWriter *writer;
-  CudaRingPublisher *publisher;
-  guint64 number, time;
-  GstBuffer *source;
-} Pending;
-
-/* The stream on which the frame is still being written, or NULL */
-static GstCudaStream *
-unfinished_on (const Placed *placed)
+GstCudaStream *
+cudaring_placed_get_stream (const CudaRingPlaced *placed)
 {
   GstMemory *memory = gst_buffer_peek_memory (placed->buffer, 0);
 
@@ -70,29 +21,24 @@ unfinished_on (const Placed *placed)
       : NULL;
 }
 
-static void
-placed_clear (Placed *placed)
+void
+cudaring_placed_clear (CudaRingPlaced *placed)
 {
-  /* A copy that no fence took over must not land on the slot's next frame. */
-  if (placed->source && unfinished_on (placed))
-    cudaring_device_sync (placed->loan->view.device, unfinished_on (placed), NULL);
   gst_clear_buffer (&placed->buffer);
-  gst_clear_buffer (&placed->source);
 }
 
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC (Placed, placed_clear)
-
-CudaRingWriter *
-cudaring_writer_new (GstElement *owner)
+gpointer
+cudaring_writer_alloc (gsize size, const CudaRingWriterOps *ops, GstElement *owner)
 {
-  CudaRingWriter *self = g_atomic_rc_box_new0 (CudaRingWriter);
+  CudaRingWriter *self = g_atomic_rc_box_alloc0 (size);
 
+  self->ops = ops;
   self->owner = owner;
   self->stats = cudaring_stats_new ();
+  self->copier = cudaring_copier_new (owner, self->stats);
   self->ring = cudaring_store_new ();
   self->stream_info = g_byte_array_new ();
   self->frame_info = g_byte_array_new ();
-  g_mutex_init (&self->lock);
   return self;
 }
 
@@ -101,113 +47,34 @@ writer_clear (gpointer data)
 {
   CudaRingWriter *self = data;
 
+  self->ops->clear (self);
+  cudaring_copier_free (self->copier);
   cudaring_stats_free (self->stats);
   cudaring_store_unref (self->ring);
   g_byte_array_unref (self->stream_info);
   g_byte_array_unref (self->frame_info);
-  g_clear_error (&self->gpu_error);
-  g_mutex_clear (&self->lock);
+}
+
+void
+cudaring_writer_unref (CudaRingWriter *self)
+{
+  g_atomic_rc_box_release_full (self, writer_clear);
 }
 
 void
 cudaring_writer_free (CudaRingWriter *self)
 {
   cudaring_writer_close (self);
-  g_atomic_rc_box_release_full (self, writer_clear);
-}
-
-static gboolean
-provide (gpointer data, guint n_held, GError **error)
-{
-  CudaRingWriter *self = data;
-
-  /* One more is being filled. */
-  return cudaring_store_reserve (self->ring, self->options.slots + 1, n_held, error);
-}
-
-static void
-note_return (gpointer data, guint64 time)
-{
-  cudaring_stats_time (((CudaRingWriter *) data)->stats, CUDARING_TIME_RETURN, time);
-}
-
-static void
-on_frame_due (gpointer pending)
-{
-  cudaring_publisher_announce (((Pending *) pending)->publisher);
-}
-
-static void
-update_interruption_locked (CudaRingWriter *self)
-{
-  if (self->publisher)
-    cudaring_publisher_set_interrupted (
-        self->publisher, self->interrupted || self->woken || self->gpu_error);
-}
-
-static void
-close_channel (CudaRingWriter *self)
-{
-  if (!self->publisher)
-    return;
-  cudaring_fences_wait (self->fences, 0, CUDARING_FENCES_CLOSING_TIME);
-  /* First, since a closed publisher no longer knows which slots its readers hold */
-  cudaring_store_reset (self->ring, NULL);
-  cudaring_publisher_close (self->publisher);
-
-  g_autoptr (GMutexLocker) locker = g_mutex_locker_new (&self->lock);
-  self->dropped_before += cudaring_publisher_count (self->publisher).dropped;
-  g_clear_pointer (&self->publisher, cudaring_publisher_unref);
-  g_clear_pointer (&self->fences, cudaring_fences_unref);
-  g_clear_pointer (&self->address, cudaring_address_free);
-  cudaring_store_reserve (self->ring, 0, 0, NULL); /* after the last reader to come or go */
-}
-
-gboolean
-cudaring_writer_open (CudaRingWriter *self, const gchar *channel, const gchar *directory,
-    const CudaRingWriterOptions *options, GError **error)
-{
-  CudaRingPublisherConfig config = { options->slots, options->min_readers, options->permissions,
-    provide, note_return, self };
-  g_autoptr (CudaRingAddress) address = cudaring_address_new (channel, directory, error);
-
-  if (!address)
-    return FALSE;
-  if (self->address && cudaring_address_equal (address, self->address))
-    return TRUE;
-
-  CudaRingPublisher *publisher = cudaring_publisher_new (address, &config, error);
-  if (!publisher)
-    return FALSE;
-  if (!self->publisher) {
-    cudaring_stats_reset (self->stats);
-    self->dropped_before = 0;
-  }
-  close_channel (self);
-
-  g_mutex_lock (&self->lock);
-  self->publisher = publisher;
-  self->address = g_steal_pointer (&address);
-  self->options = *options;
-  self->fences = cudaring_fences_new (on_frame_due);
-  memset (self->told, 0, sizeof self->told);
-  g_clear_error (&self->gpu_error);
-  update_interruption_locked (self);
-  cudaring_store_reset (self->ring, publisher);
-  g_mutex_unlock (&self->lock);
-
-  provide (self, 0, NULL); /* there is no ring yet, so this only notes the size */
-  cudaring_publisher_start (publisher);
-  return TRUE;
+  cudaring_writer_unref (self);
 }
 
 void
 cudaring_writer_close (CudaRingWriter *self)
 {
-  close_channel (self);
+  self->ops->close (self);
   cudaring_stream_clear (&self->stream);
   cudaring_slot_format_clear (&self->format);
-  cudaring_copier_clear (&self->copier);
+  cudaring_copier_reset (self->copier);
 }
 
 gboolean
@@ -241,7 +108,7 @@ cudaring_writer_set_caps (CudaRingWriter *self, GstCaps *caps, CudaRingDevice *d
         "The memory of %s cannot be shared between processes. Use memory=mapped.", device->name);
 
   format->memory = memory;
-  format->as_cuda = memory == CUDARING_MEMORY_DEVICE ||
+  format->as_cuda = memory == CUDARING_MEMORY_DEVICE || memory == CUDARING_MEMORY_PRESENTABLE ||
       (memory == CUDARING_MEMORY_MAPPED && cudaring_caps_are_cuda (caps));
   format->layout = self->stream.info;
   if (memory != CUDARING_MEMORY_HOST)
@@ -271,7 +138,7 @@ void
 cudaring_writer_set_latency (CudaRingWriter *self, gboolean live, GstClockTime latency)
 {
   self->latency = latency;
-  cudaring_publisher_set_live (self->publisher, live);
+  self->ops->set_live (self, live);
 }
 
 void
@@ -286,7 +153,7 @@ cudaring_writer_offer_pool (CudaRingWriter *self, GstQuery *query)
 
   if (cudaring_caps_are_cuda (caps) == format.as_cuda) {
     cudaring_pool_offer (query, caps, self->ring, &format, self->owner);
-  } else if (format.memory == CUDARING_MEMORY_DEVICE) {
+  } else if (format.as_cuda && format.memory != CUDARING_MEMORY_MAPPED) {
     /* The frame must be uploaded. From pinned memory, that is quick and needs no waiting. */
     g_autoptr (CudaRingStore) pinned = cudaring_store_new ();
 
@@ -297,7 +164,7 @@ cudaring_writer_offer_pool (CudaRingWriter *self, GstQuery *query)
 }
 
 static gboolean
-is_in_place (CudaRingWriter *self, GstBuffer *buffer, Placed *placed)
+is_in_place (CudaRingWriter *self, GstBuffer *buffer, CudaRingPlaced *placed)
 {
   GstMemory *memory = gst_buffer_n_memory (buffer) == 1 ? gst_buffer_peek_memory (buffer, 0) : NULL;
 
@@ -311,23 +178,9 @@ is_in_place (CudaRingWriter *self, GstBuffer *buffer, Placed *placed)
   return TRUE;
 }
 
-/* What a producer wrote through a CPU map of CUDA memory is still in upstream's staging copy. */
-static gboolean
-finish_upload (GstMemory *memory, GError **error)
-{
-  GstMapInfo map;
-
-  if (!gst_is_cuda_memory (memory) ||
-      !GST_MEMORY_FLAG_IS_SET (memory, GST_CUDA_MEMORY_TRANSFER_NEED_UPLOAD))
-    return TRUE;
-  if (!gst_memory_map (memory, &map, GST_MAP_READ | GST_MAP_CUDA))
-    return cudaring_fail (error, CUDARING_ERROR_FAILED, "A frame could not be uploaded.");
-  gst_memory_unmap (memory, &map);
-  return TRUE;
-}
-
-static gboolean
-place (CudaRingWriter *self, GstBuffer *buffer, Placed *placed, GError **error)
+gboolean
+cudaring_writer_place (
+    CudaRingWriter *self, GstBuffer *buffer, CudaRingPlaced *placed, GError **error)
 {
   const GstVideoInfo *info = &self->stream.info;
   const GstVideoCropMeta *crop = gst_buffer_get_video_crop_meta (buffer);
@@ -346,22 +199,24 @@ place (CudaRingWriter *self, GstBuffer *buffer, Placed *placed, GError **error)
     return FALSE;
   if (is_in_place (self, buffer, placed)) {
     placed->buffer = gst_buffer_ref (buffer);
-    return finish_upload (gst_buffer_peek_memory (buffer, 0), error);
+    return cudaring_loan_settle (placed->loan, error);
   }
 
   placed->buffer = cudaring_store_acquire (self->ring, &self->format, error);
   if (!placed->buffer)
     return FALSE;
-  placed->source = gst_buffer_ref (buffer);
-  placed->loan = cudaring_loan_from_memory (gst_buffer_peek_memory (placed->buffer, 0));
+  placed->copied = TRUE;
+  placed->loan = cudaring_loan_from_buffer (placed->buffer);
   placed->layout = self->format.layout;
-  return cudaring_copier_copy (&self->copier, info, buffer, placed->buffer, error);
+  return cudaring_copier_copy (self->copier, info, buffer, placed->buffer, error) &&
+      cudaring_loan_settle (placed->loan, error);
 }
 
-static gboolean
-describe (CudaRingWriter *self, GstBuffer *buffer, const Placed *placed,
-    const CudaRingFrameExtras *extras, guint64 now, GError **error)
+gboolean
+cudaring_writer_describe (CudaRingWriter *self, GstBuffer *buffer, const CudaRingPlaced *placed,
+    const CudaRingFrameExtras *extras, CudaRingRecordHeader *header, GError **error)
 {
+  guint64 now = header->time;
   const GstCudaRingMeta *meta = gst_buffer_get_cuda_ring_meta (buffer);
   CudaRingFrameInfo info;
 
@@ -384,196 +239,58 @@ describe (CudaRingWriter *self, GstBuffer *buffer, const Placed *placed,
         "A frame's metas take %zu bytes, and a channel carries %zu. Remove some before the sink.",
         self->frame_info->len - sizeof info, CUDARING_MAX_FRAME_INFO - sizeof info);
 
-  if (self->stream_info->len > 0)
-    return TRUE;
-  self->stream_serial = MAX (self->stream_serial + 1, 1);
-  return cudaring_stream_write (&self->stream, self->stream_info, error);
-}
-
-/* Turns the end of a wait into a flow. WOULD_WAIT means that it timed out. */
-static GstFlowReturn
-to_flow (CudaRingWriter *self, CudaRingPublishResult result, GError **error)
-{
-  if (result == CUDARING_PUBLISH_OK)
-    return GST_FLOW_OK;
-  if (result != CUDARING_PUBLISH_INTERRUPTED)
-    return result == CUDARING_PUBLISH_ABANDONED ? GST_FLOW_EOS : CUDARING_FLOW_WOULD_WAIT;
-
-  g_autoptr (GMutexLocker) locker = g_mutex_locker_new (&self->lock);
-  if (self->gpu_error) {
-    g_propagate_error (error, g_error_copy (self->gpu_error));
-    return GST_FLOW_ERROR;
+  if (self->stream_info->len == 0) {
+    self->stream_serial = MAX (self->stream_serial + 1, 1);
+    if (!cudaring_stream_write (&self->stream, self->stream_info, error))
+      return FALSE;
   }
-  self->woken = FALSE;
-  update_interruption_locked (self);
-  return self->interrupted ? GST_FLOW_FLUSHING : CUDARING_FLOW_WOKEN;
-}
-
-static void
-tell_once (CudaRingWriter *self, CudaRingPublishResult result)
-{
-  const CudaRingAddress *address = self->address;
-
-  if (self->told[result])
-    return;
-  self->told[result] = TRUE;
-  if (result == CUDARING_PUBLISH_NO_READERS)
-    cudaring_report_warning (self->owner,
-        "Waiting for readers of channel \"%s\" in %s (`min-readers` is %u, and there are %u).",
-        address->name, address->directory, self->options.min_readers,
-        cudaring_publisher_count (self->publisher).readers);
-  else if (result == CUDARING_PUBLISH_SLOW_READER)
-    cudaring_report_warning (self->owner,
-        "Waiting for a lossless reader of channel \"%s\" in %s to take its frames.", address->name,
-        address->directory);
-}
-
-static void
-commit (const Pending *pending)
-{
-  CudaRingStats *stats = pending->writer->stats;
-
-  /* Counted first, so that no reader can have more frames than the writer shows. */
-  cudaring_stats_count (stats, CUDARING_COUNT_DELIVERED, 1);
-  cudaring_stats_time (stats, CUDARING_TIME_PUBLISH, cudaring_now () - pending->time);
-  cudaring_publisher_commit (pending->publisher, pending->number);
-}
-
-static void
-on_frame_complete (gpointer data, const GError *error)
-{
-  g_autofree Pending *pending = data;
-  CudaRingWriter *self = pending->writer;
-
-  if (!error) {
-    commit (pending);
-  } else {
-    g_autoptr (GMutexLocker) locker = g_mutex_locker_new (&self->lock);
-
-    /* The frame never becomes visible, and so none after it does. */
-    if (!self->gpu_error && self->publisher == pending->publisher)
-      self->gpu_error = g_error_copy (error);
-    update_interruption_locked (self);
-  }
-  gst_clear_buffer (&pending->source);
-  cudaring_publisher_unref (pending->publisher);
-  g_atomic_rc_box_release_full (self, writer_clear);
-}
-
-static void
-commit_when_complete (CudaRingWriter *self, Placed *placed, guint64 number, guint64 time)
-{
-  GstCudaStream *stream = unfinished_on (placed);
-  Pending pending = { self, self->publisher, number, time, NULL };
-
-  if (!stream) {
-    commit (&pending);
-    return;
-  }
-  g_atomic_rc_box_acquire (self);
-  cudaring_publisher_ref (self->publisher);
-  pending.source = g_steal_pointer (&placed->source);
-  cudaring_fences_add (self->fences, placed->loan->chunk->block->device, stream, on_frame_complete,
-      g_memdup2 (&pending, sizeof pending));
+  *header = (CudaRingRecordHeader){ now, placed->loan->chunk->info.ring, placed->loan->slot,
+    self->frame_info->len, self->stream_info->len, self->stream_serial, 0 };
+  return TRUE;
 }
 
 GstFlowReturn
 cudaring_writer_publish (CudaRingWriter *self, GstBuffer *buffer, const CudaRingFrameExtras *extras,
     gboolean may_wait, GError **error)
 {
-  g_auto (Placed) placed = { 0 };
-  guint64 now = cudaring_now (), waited = 0, number;
-  GstFlowReturn flow;
-
-  if (!place (self, buffer, &placed, error))
-    return GST_FLOW_ERROR;
-  if (!unfinished_on (&placed))
-    cudaring_publisher_announce (self->publisher);
-  if (!describe (self, buffer, &placed, extras, now, error))
-    return GST_FLOW_ERROR;
-
-  CudaRingRecordHeader header = { now, placed.loan->chunk->info.ring, placed.loan->slot,
-    self->frame_info->len, self->stream_info->len, self->stream_serial, 0 };
-  for (;;) {
-    CudaRingPublishResult result = cudaring_publisher_stage (self->publisher, &header,
-        self->frame_info->data, self->stream_info->data,
-        may_wait ? now + waited + CUDARING_PATIENCE : 0, &number, &waited);
-
-    flow = to_flow (self, result, error);
-    if (flow != CUDARING_FLOW_WOULD_WAIT || !may_wait)
-      break;
-    tell_once (self, result);
-  }
-  if (flow != GST_FLOW_OK)
-    return flow;
-
-  cudaring_loan_seal (placed.loan);
-  if (placed.source)
-    cudaring_stats_count (self->stats, CUDARING_COUNT_COPIED, 1);
-  commit_when_complete (self, &placed, number, now + waited);
-  cudaring_stats_time (self->stats, CUDARING_TIME_WAIT, waited);
-  return GST_FLOW_OK;
+  return self->ops->publish (self, buffer, extras, may_wait, error);
 }
 
 void
 cudaring_writer_flush (CudaRingWriter *self)
 {
   self->epoch++;
-  cudaring_publisher_flush (self->publisher);
+  self->ops->flush (self);
 }
 
 void
 cudaring_writer_end (CudaRingWriter *self)
 {
   self->ended = TRUE;
-  cudaring_publisher_end (self->publisher);
+  self->ops->end (self);
 }
 
 GstFlowReturn
 cudaring_writer_drain (CudaRingWriter *self, GError **error)
 {
-  for (;;) {
-    CudaRingPublishResult result =
-        cudaring_publisher_drain (self->publisher, cudaring_now () + CUDARING_PATIENCE);
-    GstFlowReturn flow = to_flow (self, result, error);
-
-    if (flow != CUDARING_FLOW_WOULD_WAIT && flow != CUDARING_FLOW_WOKEN)
-      return flow;
-    tell_once (self, result);
-  }
+  return self->ops->drain (self, error);
 }
 
 void
 cudaring_writer_set_interrupted (CudaRingWriter *self, gboolean interrupted)
 {
-  g_autoptr (GMutexLocker) locker = g_mutex_locker_new (&self->lock);
-
-  self->interrupted = interrupted;
-  update_interruption_locked (self);
-}
-
-void
-cudaring_writer_wake (CudaRingWriter *self)
-{
-  g_autoptr (GMutexLocker) locker = g_mutex_locker_new (&self->lock);
-
-  self->woken = self->publisher != NULL;
-  update_interruption_locked (self);
+  self->ops->set_interrupted (self, interrupted);
 }
 
 GstStructure *
 cudaring_writer_get_stats (CudaRingWriter *self)
 {
-  g_autoptr (GMutexLocker) locker = g_mutex_locker_new (&self->lock);
-  CudaRingPublisherCounts counts =
-      self->publisher ? cudaring_publisher_count (self->publisher) : (CudaRingPublisherCounts){ 0 };
-  GstStructure *stats = cudaring_stats_to_structure (self->stats, counts.slots_held);
+  GstStructure *stats = self->ops->get_stats (self);
   guint64 bytes;
   guint n_slots;
 
   cudaring_store_get_size (self->ring, &n_slots, &bytes);
-  gst_structure_set (stats, "dropped", G_TYPE_UINT64, self->dropped_before + counts.dropped,
-      "readers", G_TYPE_UINT64, (guint64) counts.readers, "ring-slots", G_TYPE_UINT64,
-      (guint64) n_slots, "ring-bytes", G_TYPE_UINT64, bytes, NULL);
+  gst_structure_set (stats, "ring-slots", G_TYPE_UINT64, (guint64) n_slots, "ring-bytes",
+      G_TYPE_UINT64, bytes, NULL);
   return stats;
 }

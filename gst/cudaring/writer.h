@@ -1,17 +1,11 @@
 /* SPDX-License-Identifier: MIT */
-/* Publishes GstBuffers on a channel. One thread at a time uses it; the calls marked "any thread"
- * may come from others. It can be opened again after it is closed. */
+/* Publishes GstBuffers, on a channel or an EGLStream. One thread at a time uses it; the calls
+ * marked "any thread" may come from others. It can be opened again after it is closed. */
 #pragma once
 
 #include "cudaring/store.h"
 
 typedef struct CudaRingWriter CudaRingWriter;
-
-typedef struct {
-  guint slots;
-  guint min_readers;
-  guint permissions;
-} CudaRingWriterOptions;
 
 /* What a frame carries that a GstBuffer does not */
 typedef struct {
@@ -22,16 +16,10 @@ typedef struct {
 
 /* The frame was not published, because that would have meant waiting. */
 #define CUDARING_FLOW_WOULD_WAIT GST_FLOW_CUSTOM_SUCCESS
-/* The frame was not published, because of cudaring_writer_wake(). */
+/* The frame was not published, because the writer is to be opened anew. */
 #define CUDARING_FLOW_WOKEN GST_FLOW_CUSTOM_SUCCESS_1
 
-/* Notices, and errors of the offered pools, go to the bus of @owner. */
-CudaRingWriter *cudaring_writer_new (GstElement *owner);
 void cudaring_writer_free (CudaRingWriter *writer);
-
-/* On an open writer this moves the stream to another channel; if that fails, nothing changes. */
-gboolean cudaring_writer_open (CudaRingWriter *writer, const gchar *channel, const gchar *directory,
-    const CudaRingWriterOptions *options, GError **error);
 void cudaring_writer_close (CudaRingWriter *writer);
 
 /* Allocates the ring, unless the frames fit the present one. */
@@ -55,6 +43,4 @@ GstFlowReturn cudaring_writer_drain (CudaRingWriter *writer, GError **error);
 
 /* Any thread */
 void cudaring_writer_set_interrupted (CudaRingWriter *writer, gboolean interrupted);
-/* Ends the present or the next publish, once. */
-void cudaring_writer_wake (CudaRingWriter *writer);
 GstStructure *cudaring_writer_get_stats (CudaRingWriter *writer);

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* Spreads a host kernel's rows over the processors. */
+/* Spreads the rows of a host kernel or a copy over the processors. */
 #pragma once
 
 #include "device/device.h"

@@ -8,24 +8,9 @@
 
 #include <string.h>
 
-/* Makes a context current until the end of the scope. If that fails, so does the next call. */
-#define IN_CONTEXT(context) \
-  __attribute__ ((cleanup (leave), unused)) gboolean entered = enter (context)
-
-static gboolean
-enter (GstCudaContext *context)
-{
-  return cudaring_driver.cuCtxPushCurrent (gst_cuda_context_get_handle (context)) == CUDA_SUCCESS;
-}
-
-static void
-leave (const gboolean *entered)
-{
-  CUcontext context;
-
-  if (*entered)
-    cudaring_driver.cuCtxPopCurrent (&context);
-}
+/* The driver packs smaller allocations together. An EGLStream would show its consumer their
+ * neighbours, and one that is freed here would be given out again while the consumer reads it. */
+#define GPU_PAGE_SIZE ((gsize) 2 << 20)
 
 static gboolean
 create_allocation (CudaRingBlock *block, CUmemGenericAllocationHandle *handle, GError **error)
@@ -51,12 +36,20 @@ create_allocation (CudaRingBlock *block, CUmemGenericAllocationHandle *handle, G
 }
 
 static gboolean
-map_allocation (CudaRingBlock *block, CUmemGenericAllocationHandle handle, GError **error)
+cuda_admit (CudaRingBlock *block, CudaRingDevice *guest, GError **error)
 {
+  CUDARING_IN_CONTEXT (block->device->context);
   CUmemAccessDesc access = {
-    { CU_MEM_LOCATION_TYPE_DEVICE, block->device->id },
+    { CU_MEM_LOCATION_TYPE_DEVICE, guest->id },
     block->read_only ? CU_MEM_ACCESS_FLAGS_PROT_READ : CU_MEM_ACCESS_FLAGS_PROT_READWRITE,
   };
+
+  return CUDARING_CU (error, cuMemSetAccess, (CUdeviceptr) block->gpu, block->size, &access, 1);
+}
+
+static gboolean
+map_allocation (CudaRingBlock *block, CUmemGenericAllocationHandle handle, GError **error)
+{
   CUdeviceptr address;
 
   if (!CUDARING_CU (error, cuMemAddressReserve, &address, block->size, 0, 0, 0))
@@ -66,16 +59,18 @@ map_allocation (CudaRingBlock *block, CUmemGenericAllocationHandle handle, GErro
     return FALSE;
   }
   block->gpu = (guint8 *) address;
-  return CUDARING_CU (error, cuMemSetAccess, address, block->size, &access, 1);
+  return cuda_admit (block, block->device, error);
 }
 
 static gboolean
 cuda_map_block (CudaRingBlock *block, int fd, GError **error)
 {
-  IN_CONTEXT (block->device->context);
+  CUDARING_IN_CONTEXT (block->device->context);
   CUmemGenericAllocationHandle handle;
 
-  if (block->memory == CUDARING_MEMORY_PRIVATE)
+  if (block->memory == CUDARING_MEMORY_PRESENTABLE)
+    block->size = GST_ROUND_UP_N (block->size, GPU_PAGE_SIZE);
+  if (block->memory != CUDARING_MEMORY_DEVICE)
     return CUDARING_CU (error, cuMemAlloc, (CUdeviceptr *) &block->gpu, block->size);
   if (fd < 0 ? !create_allocation (block, &handle, error)
              : !CUDARING_CU (error, cuMemImportFromShareableHandle, &handle, GINT_TO_POINTER (fd),
@@ -88,9 +83,9 @@ cuda_map_block (CudaRingBlock *block, int fd, GError **error)
 }
 
 static gboolean
-cuda_pin_block (CudaRingBlock *block, GError **error)
+cuda_pin_block (CudaRingBlock *block, CudaRingDevice *device, GError **error)
 {
-  IN_CONTEXT (block->device->context);
+  CUDARING_IN_CONTEXT (device->context);
   unsigned flags = CU_MEMHOSTREGISTER_PORTABLE | CU_MEMHOSTREGISTER_DEVICEMAP |
       (block->read_only ? CU_MEMHOSTREGISTER_READ_ONLY : 0);
   CUdeviceptr address;
@@ -101,14 +96,14 @@ cuda_pin_block (CudaRingBlock *block, GError **error)
     cudaring_driver.cuMemHostUnregister (block->host);
     return FALSE;
   }
-  block->gpu = (guint8 *) address;
+  g_atomic_pointer_set (&block->gpu, (guint8 *) address);
   return TRUE;
 }
 
 static void
 cuda_release_block (CudaRingBlock *block)
 {
-  IN_CONTEXT (block->device->context);
+  CUDARING_IN_CONTEXT (block->mapper->context);
 
   /* Unmapping does not wait for work that still uses the memory. An imported block needs no
    * wait: each of its frames was released behind a fence. */
@@ -116,12 +111,26 @@ cuda_release_block (CudaRingBlock *block)
     cudaring_driver.cuCtxSynchronize ();
   if (block->host) {
     cudaring_driver.cuMemHostUnregister (block->host);
-  } else if (block->memory == CUDARING_MEMORY_PRIVATE) {
+  } else if (block->memory != CUDARING_MEMORY_DEVICE) {
     cudaring_driver.cuMemFree ((CUdeviceptr) block->gpu);
   } else {
     cudaring_driver.cuMemUnmap ((CUdeviceptr) block->gpu, block->size);
     cudaring_driver.cuMemAddressFree ((CUdeviceptr) block->gpu, block->size);
   }
+}
+
+static gboolean
+cuda_reach (CudaRingDevice *device, CudaRingDevice *other)
+{
+  CUDARING_IN_CONTEXT (device->context);
+  int can = FALSE;
+
+  if (!CUDARING_CU (NULL, cuDeviceCanAccessPeer, &can, device->id, other->id) || !can)
+    return FALSE;
+
+  CUresult result =
+      cudaring_driver.cuCtxEnablePeerAccess (gst_cuda_context_get_handle (other->context), 0);
+  return result == CUDA_SUCCESS || result == CUDA_ERROR_PEER_ACCESS_ALREADY_ENABLED;
 }
 
 static gboolean
@@ -136,7 +145,7 @@ cuda_new_stream (CudaRingDevice *device, GstCudaStream **stream, GError **error)
 static gboolean
 cuda_sync (CudaRingDevice *device, GstCudaStream *stream, GError **error)
 {
-  IN_CONTEXT (device->context);
+  CUDARING_IN_CONTEXT (device->context);
 
   return CUDARING_CU (error, cuStreamSynchronize, gst_cuda_stream_get_handle (stream));
 }
@@ -144,7 +153,7 @@ cuda_sync (CudaRingDevice *device, GstCudaStream *stream, GError **error)
 static gboolean
 cuda_is_idle (GstCudaStream *stream)
 {
-  IN_CONTEXT (stream->context);
+  CUDARING_IN_CONTEXT (stream->context);
 
   return cudaring_driver.cuStreamQuery (gst_cuda_stream_get_handle (stream)) == CUDA_SUCCESS;
 }
@@ -154,7 +163,7 @@ cuda_record_event (CudaRingDevice *device, GstCudaStream *stream, gboolean block
     gpointer *event, GError **error)
 {
   GstCudaContext *context = stream ? stream->context : device->context;
-  IN_CONTEXT (context);
+  CUDARING_IN_CONTEXT (context);
 
   if (!*event &&
       !CUDARING_CU (error, cuEventCreate, (CUevent *) event,
@@ -172,7 +181,7 @@ cuda_record_event (CudaRingDevice *device, GstCudaStream *stream, gboolean block
 static gboolean
 cuda_poll_event (CudaRingDevice *device, gpointer event, gboolean blocking, GError **error)
 {
-  IN_CONTEXT (device->context);
+  CUDARING_IN_CONTEXT (device->context);
   CUresult result =
       blocking ? cudaring_driver.cuEventSynchronize (event) : cudaring_driver.cuEventQuery (event);
 
@@ -182,10 +191,18 @@ cuda_poll_event (CudaRingDevice *device, gpointer event, gboolean blocking, GErr
   return TRUE;
 }
 
+static gboolean
+cuda_await_event (GstCudaStream *stream, gpointer event, GError **error)
+{
+  CUDARING_IN_CONTEXT (stream->context);
+
+  return CUDARING_CU (error, cuStreamWaitEvent, gst_cuda_stream_get_handle (stream), event, 0);
+}
+
 static void
 cuda_free_event (CudaRingDevice *device, gpointer event)
 {
-  IN_CONTEXT (device->context);
+  CUDARING_IN_CONTEXT (device->context);
 
   cudaring_driver.cuEventDestroy (event);
 }
@@ -193,7 +210,7 @@ cuda_free_event (CudaRingDevice *device, gpointer event)
 static gboolean
 cuda_order (CudaRingDevice *device, GstCudaStream *stream, GstCudaStream *other, GError **error)
 {
-  IN_CONTEXT (device->context);
+  CUDARING_IN_CONTEXT (device->context);
   gpointer event = NULL;
   gboolean ok = cuda_record_event (device, other, FALSE, &event, error) &&
       CUDARING_CU (error, cuStreamWaitEvent, gst_cuda_stream_get_handle (stream), event, 0);
@@ -207,7 +224,7 @@ static gboolean
 cuda_copy (CudaRingDevice *device, GstCudaStream *stream, const CudaRingPiece *piece,
     const guint8 *src, guint8 *dst, GError **error)
 {
-  IN_CONTEXT (device->context);
+  CUDARING_IN_CONTEXT (device->context);
   CUstream handle = gst_cuda_stream_get_handle (stream);
 
   if (piece->rows > 1 && MIN (piece->src_stride, piece->dst_stride) >= (gssize) piece->width) {
@@ -264,7 +281,7 @@ takes_args (CUfunction function, gsize args_size)
 static gboolean
 cuda_compile (CudaRingKernel *kernel, const CudaRingKernelSource *source, GError **error)
 {
-  IN_CONTEXT (kernel->device->context);
+  CUDARING_IN_CONTEXT (kernel->device->context);
   g_autoptr (GBytes) code = get_code (kernel->device, source, error);
   g_autoptr (GError) cause = NULL;
   CUmodule module;
@@ -287,7 +304,7 @@ static gboolean
 cuda_launch (CudaRingKernel *kernel, GstCudaStream *stream, gconstpointer args, guint width,
     guint height, GError **error)
 {
-  IN_CONTEXT (kernel->device->context);
+  CUDARING_IN_CONTEXT (kernel->device->context);
   void *parameters[] = { (void *) args, &width, &height }; /* a kernel need not take them all */
   const guint *block = kernel->block;
 
@@ -299,7 +316,7 @@ cuda_launch (CudaRingKernel *kernel, GstCudaStream *stream, gconstpointer args, 
 static void
 cuda_unload (CudaRingKernel *kernel)
 {
-  IN_CONTEXT (kernel->device->context);
+  CUDARING_IN_CONTEXT (kernel->device->context);
 
   cudaring_driver.cuCtxSynchronize (); /* a launch may still be queued */
   cudaring_driver.cuModuleUnload (kernel->module);
@@ -312,6 +329,8 @@ cudaring_device_new_cuda (GstCudaContext *context, GError **error)
     .map_block = cuda_map_block,
     .pin_block = cuda_pin_block,
     .release_block = cuda_release_block,
+    .admit = cuda_admit,
+    .reach = cuda_reach,
     .new_stream = cuda_new_stream,
     .sync = cuda_sync,
     .order = cuda_order,
@@ -319,6 +338,7 @@ cudaring_device_new_cuda (GstCudaContext *context, GError **error)
     .is_idle = cuda_is_idle,
     .record_event = cuda_record_event,
     .poll_event = cuda_poll_event,
+    .await_event = cuda_await_event,
     .free_event = cuda_free_event,
     .compile = cuda_compile,
     .launch = cuda_launch,

@@ -7,8 +7,10 @@
 struct CudaRingDeviceOps {
   /* Device memory, made or (with a descriptor) imported, and the pinning of mapped memory */
   gboolean (*map_block) (CudaRingBlock *block, int fd, GError **error);
-  gboolean (*pin_block) (CudaRingBlock *block, GError **error);
+  gboolean (*pin_block) (CudaRingBlock *block, CudaRingDevice *device, GError **error);
   void (*release_block) (CudaRingBlock *block);
+  gboolean (*admit) (CudaRingBlock *block, CudaRingDevice *guest, GError **error);
+  gboolean (*reach) (CudaRingDevice *device, CudaRingDevice *other);
 
   gboolean (*new_stream) (CudaRingDevice *device, GstCudaStream **stream, GError **error);
   gboolean (*sync) (CudaRingDevice *device, GstCudaStream *stream, GError **error);
@@ -25,6 +27,7 @@ struct CudaRingDeviceOps {
   /* TRUE once the event has happened, or has failed with @error */
   gboolean (*poll_event) (
       CudaRingDevice *device, gpointer event, gboolean blocking, GError **error);
+  gboolean (*await_event) (GstCudaStream *stream, gpointer event, GError **error);
   void (*free_event) (CudaRingDevice *device, gpointer event);
 
   gboolean (*compile) (CudaRingKernel *kernel, const CudaRingKernelSource *source, GError **error);

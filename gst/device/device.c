@@ -4,13 +4,21 @@
 
 #include "ring/error.h"
 #include "ring/shm.h"
+#include "ring/wait.h"
 
+#include <sched.h>
 #include <sys/mman.h>
+
+/* A transfer takes less than this, and a sleep would add much to it. */
+#define SHORT_WORK CUDARING_MS
+
+/* For what a block gains after it is made */
+G_LOCK_DEFINE_STATIC (blocks);
 
 const gchar *
 cudaring_memory_name (CudaRingMemory memory)
 {
-  static const gchar *const names[] = { "auto", "device", "mapped", "host", "device" };
+  static const gchar *const names[] = { "auto", "device", "mapped", "host", "device", "device" };
 
   return names[memory];
 }
@@ -69,6 +77,68 @@ cudaring_device_copy (CudaRingDevice *self, GstCudaStream *stream, const CudaRin
   return self->ops->copy (self, stream, piece, src + piece->src, dst + piece->dst, error);
 }
 
+gboolean
+cudaring_device_reach (CudaRingDevice *self, CudaRingDevice *other)
+{
+  return self->id == other->id || self->ops->reach (self, other);
+}
+
+gboolean
+cudaring_event_record (
+    CudaRingEvent *self, CudaRingDevice *device, GstCudaStream *stream, GError **error)
+{
+  if (self->device && self->device->context != device->context)
+    cudaring_event_clear (self);
+  if (!self->device)
+    self->device = cudaring_device_ref (device);
+  return device->ops->record_event (device, stream, FALSE, &self->handle, error);
+}
+
+static gboolean
+poll_event (const CudaRingEvent *self, GError **error)
+{
+  return !self->handle || self->device->ops->poll_event (self->device, self->handle, FALSE, error);
+}
+
+gboolean
+cudaring_event_is_reached (const CudaRingEvent *self)
+{
+  return poll_event (self, NULL);
+}
+
+gboolean
+cudaring_event_wait (const CudaRingEvent *self, GError **error)
+{
+  guint64 start = cudaring_now ();
+  GError *failure = NULL;
+
+  while (!poll_event (self, &failure)) {
+    guint64 waited = cudaring_now () - start;
+
+    if (waited < SHORT_WORK)
+      sched_yield ();
+    else
+      g_usleep (waited / 8 / CUDARING_US);
+  }
+  if (failure)
+    g_propagate_error (error, failure);
+  return !failure;
+}
+
+gboolean
+cudaring_event_hold_up (const CudaRingEvent *self, GstCudaStream *stream, GError **error)
+{
+  return !self->handle || self->device->ops->await_event (stream, self->handle, error);
+}
+
+void
+cudaring_event_clear (CudaRingEvent *self)
+{
+  if (self->handle)
+    self->device->ops->free_event (self->device, g_steal_pointer (&self->handle));
+  g_clear_pointer (&self->device, cudaring_device_unref);
+}
+
 static CudaRingBlock *
 block_alloc (CudaRingDevice *device, CudaRingMemory memory, gsize size)
 {
@@ -81,13 +151,20 @@ block_alloc (CudaRingDevice *device, CudaRingMemory memory, gsize size)
   return self;
 }
 
+static gboolean
+map_on_gpu (CudaRingBlock *self, int fd, GError **error)
+{
+  self->mapper = cudaring_device_ref (self->device);
+  return self->device->ops->map_block (self, fd, error);
+}
+
 CudaRingBlock *
 cudaring_block_new (CudaRingDevice *device, CudaRingMemory memory, gsize size, GError **error)
 {
   g_autoptr (CudaRingBlock) self = block_alloc (device, memory, size);
 
-  if (memory == CUDARING_MEMORY_DEVICE || memory == CUDARING_MEMORY_PRIVATE)
-    return device->ops->map_block (self, -1, error) ? g_steal_pointer (&self) : NULL;
+  if (memory != CUDARING_MEMORY_HOST && memory != CUDARING_MEMORY_MAPPED)
+    return map_on_gpu (self, -1, error) ? g_steal_pointer (&self) : NULL;
 
   self->host = cudaring_shm_new (size, CUDARING_SHM_RESERVE, &self->fd, error);
   if (!self->host ||
@@ -104,21 +181,54 @@ cudaring_block_import (
 
   self->read_only = TRUE;
   if (memory == CUDARING_MEMORY_DEVICE)
-    return device->ops->map_block (self, fd, error) ? g_steal_pointer (&self) : NULL;
+    return map_on_gpu (self, fd, error) ? g_steal_pointer (&self) : NULL;
 
   self->host = cudaring_shm_map (fd, size, FALSE, error);
   return self->host ? g_steal_pointer (&self) : NULL;
 }
 
+CudaRingBlock *
+cudaring_block_wrap (CudaRingDevice *device, gpointer address, gsize size, gboolean read_only)
+{
+  CudaRingBlock *self = block_alloc (device, CUDARING_MEMORY_PRESENTABLE, size);
+
+  self->gpu = address;
+  self->read_only = read_only;
+  return self;
+}
+
+gboolean
+cudaring_block_admit (CudaRingBlock *self, CudaRingDevice *guest, GError **error)
+{
+  gboolean ok = TRUE;
+
+  /* Peer access covers the other kinds. */
+  if (self->memory != CUDARING_MEMORY_DEVICE || guest->id == self->device->id)
+    return TRUE;
+  G_LOCK (blocks);
+  if (!g_slist_find (self->guests, GINT_TO_POINTER (guest->id))) {
+    ok = self->device->ops->admit (self, guest, error);
+    if (ok)
+      self->guests = g_slist_prepend (self->guests, GINT_TO_POINTER (guest->id));
+  }
+  G_UNLOCK (blocks);
+  return ok;
+}
+
 gboolean
 cudaring_block_pin (CudaRingBlock *self, CudaRingDevice *device, GError **error)
 {
-  if (self->gpu || !device->ops->pin_block)
+  gboolean ok = TRUE;
+
+  if (g_atomic_pointer_get (&self->gpu) || !device->ops->pin_block)
     return TRUE;
-  cudaring_device_ref (device);
-  cudaring_device_unref (self->device);
-  self->device = device;
-  return device->ops->pin_block (self, error);
+  G_LOCK (blocks);
+  if (!self->gpu) {
+    ok = device->ops->pin_block (self, device, error);
+    self->mapper = ok ? cudaring_device_ref (device) : NULL;
+  }
+  G_UNLOCK (blocks);
+  return ok;
 }
 
 CudaRingBlock *
@@ -132,8 +242,10 @@ block_clear (gpointer data)
 {
   CudaRingBlock *self = data;
 
-  if (self->gpu)
-    self->device->ops->release_block (self);
+  if (self->gpu && self->mapper)
+    self->mapper->ops->release_block (self);
+  g_clear_pointer (&self->mapper, cudaring_device_unref);
+  g_slist_free (self->guests);
   if (self->host)
     munmap (self->host, self->size);
   cudaring_close (&self->fd);

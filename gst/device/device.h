@@ -9,10 +9,11 @@
 
 typedef enum {
   CUDARING_MEMORY_AUTO,
-  CUDARING_MEMORY_DEVICE,  /* exportable GPU memory */
-  CUDARING_MEMORY_MAPPED,  /* shared host memory, pinned, that the GPU addresses too */
-  CUDARING_MEMORY_HOST,    /* shared host memory */
-  CUDARING_MEMORY_PRIVATE, /* GPU memory that is not for sharing, and quicker to allocate */
+  CUDARING_MEMORY_DEVICE,      /* exportable GPU memory */
+  CUDARING_MEMORY_MAPPED,      /* shared host memory, pinned, that the GPU addresses too */
+  CUDARING_MEMORY_HOST,        /* shared host memory */
+  CUDARING_MEMORY_PRIVATE,     /* GPU memory that is not for sharing, and quicker to allocate */
+  CUDARING_MEMORY_PRESENTABLE, /* GPU memory that an EGLStream can carry */
 } CudaRingMemory;
 
 typedef struct CudaRingDeviceOps CudaRingDeviceOps;
@@ -36,7 +37,17 @@ typedef struct {
   int fd;       /* of a block made here, until its owner closes it */
   guint8 *host; /* NULL for device memory */
   guint8 *gpu;  /* NULL where no GPU can address it */
+
+  /*< private >*/
+  CudaRingDevice *mapper; /* the one that gave it @gpu and must take it back, or NULL */
+  GSList *guests;         /* the ids of other GPUs that may write to it */
 } CudaRingBlock;
+
+/* A point on a stream, which can be set again and again. Starts zeroed, which counts as reached. */
+typedef struct {
+  CudaRingDevice *device;
+  gpointer handle;
+} CudaRingEvent;
 
 /* @rows rows of @width bytes. Strides may be negative. */
 typedef struct {
@@ -89,6 +100,18 @@ gboolean cudaring_device_order (
 gboolean cudaring_device_copy (CudaRingDevice *device, GstCudaStream *stream,
     const CudaRingPiece *piece, const guint8 *src, guint8 *dst, GError **error);
 
+/* Lets @device address the memory of @other. FALSE if the two have no peer access. */
+gboolean cudaring_device_reach (CudaRingDevice *device, CudaRingDevice *other);
+
+/* These are for CUDA devices. @stream is one of @device, or NULL for all of them. */
+gboolean cudaring_event_record (
+    CudaRingEvent *event, CudaRingDevice *device, GstCudaStream *stream, GError **error);
+gboolean cudaring_event_is_reached (const CudaRingEvent *event);
+gboolean cudaring_event_wait (const CudaRingEvent *event, GError **error);
+/* Makes later work on @stream, of any context, wait for it. */
+gboolean cudaring_event_hold_up (const CudaRingEvent *event, GstCudaStream *stream, GError **error);
+void cudaring_event_clear (CudaRingEvent *event);
+
 /* The size may be rounded up. */
 CudaRingBlock *cudaring_block_new (
     CudaRingDevice *device, CudaRingMemory memory, gsize size, GError **error);
@@ -96,6 +119,11 @@ CudaRingBlock *cudaring_block_new (
  */
 CudaRingBlock *cudaring_block_import (
     CudaRingDevice *device, CudaRingMemory memory, int fd, gsize size, GError **error);
+/* Around GPU memory that stays another's */
+CudaRingBlock *cudaring_block_wrap (
+    CudaRingDevice *device, gpointer address, gsize size, gboolean read_only);
+/* Lets @guest, which has reached the block's device, write to it. */
+gboolean cudaring_block_admit (CudaRingBlock *block, CudaRingDevice *guest, GError **error);
 /* Gives a mapped block its GPU address, if it has none. */
 gboolean cudaring_block_pin (CudaRingBlock *block, CudaRingDevice *device, GError **error);
 CudaRingBlock *cudaring_block_ref (CudaRingBlock *block);

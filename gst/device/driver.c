@@ -10,6 +10,7 @@
 #define LIBRARY "libcuda.so.1"
 
 CudaRingDriver cudaring_driver;
+static GModule *module;
 static int n_gpus;
 
 gboolean
@@ -26,8 +27,17 @@ cudaring_driver_check (CUresult result, const gchar *call, GError **error)
       "%s failed: %s (%s).", call, text, name);
 }
 
+gpointer
+cudaring_driver_find (const gchar *name)
+{
+  gpointer function = NULL;
+
+  g_module_symbol (module, name, &function);
+  return function;
+}
+
 static gboolean
-find_functions (GModule *module, GError **error)
+find_functions (GError **error)
 {
 #define ENTRY(name) { G_STRINGIFY (name), (gpointer *) &cudaring_driver.name },
   static const struct {
@@ -41,20 +51,19 @@ find_functions (GModule *module, GError **error)
       return cudaring_fail (error, CUDARING_ERROR_FAILED,
           "The NVIDIA driver lacks %s. Install version 470 or later.", entries[i].name);
   }
-  g_module_symbol (module, "cuCtxRecordEvent", (gpointer *) &cudaring_driver.record_context);
-  g_module_symbol (module, "cuFuncGetParamInfo", (gpointer *) &cudaring_driver.get_parameter);
+  cudaring_driver.record_context = cudaring_driver_find ("cuCtxRecordEvent");
+  cudaring_driver.get_parameter = cudaring_driver_find ("cuFuncGetParamInfo");
   return TRUE;
 }
 
 static gboolean
 load (GError **error)
 {
-  GModule *module = g_module_open (LIBRARY, G_MODULE_BIND_LAZY | G_MODULE_BIND_LOCAL);
-
+  module = g_module_open (LIBRARY, G_MODULE_BIND_LAZY | G_MODULE_BIND_LOCAL);
   if (!module)
     return cudaring_fail (error, CUDARING_ERROR_NOT_FOUND,
         "There is no NVIDIA driver: " LIBRARY " could not be loaded.");
-  if (!find_functions (module, error))
+  if (!find_functions (error))
     return FALSE;
 
   CUresult result = cudaring_driver.cuInit (0);

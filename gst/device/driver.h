@@ -10,6 +10,7 @@
   F (cuInit) F (cuGetErrorName) F (cuGetErrorString) \
   F (cuDeviceGetCount) F (cuDeviceGetUuid) F (cuDeviceGetAttribute) F (cuDevicePrimaryCtxRetain) \
   F (cuCtxPushCurrent) F (cuCtxPopCurrent) F (cuCtxSynchronize) \
+  F (cuDeviceCanAccessPeer) F (cuCtxEnablePeerAccess) \
   F (cuMemAlloc) F (cuMemFree) \
   F (cuMemGetAllocationGranularity) F (cuMemCreate) F (cuMemRelease) \
   F (cuMemExportToShareableHandle) F (cuMemImportFromShareableHandle) \
@@ -37,9 +38,27 @@ extern CudaRingDriver cudaring_driver;
  * another code where there is one that does not work. */
 gboolean cudaring_driver_load (GError **error);
 
+/* A function that not every driver has, or NULL */
+gpointer cudaring_driver_find (const gchar *name);
+
 gboolean cudaring_driver_check (CUresult result, const gchar *call, GError **error);
 #define CUDARING_CU(error, function, ...) \
   cudaring_driver_check (cudaring_driver.function (__VA_ARGS__), #function, error)
+
+/* Makes a GstCudaContext current until the end of the scope. If that fails, so does the next call.
+ */
+#define CUDARING_IN_CONTEXT(context) \
+  __attribute__ ((cleanup (cudaring_driver_leave), unused)) gboolean entered = \
+      cudaring_driver.cuCtxPushCurrent (gst_cuda_context_get_handle (context)) == CUDA_SUCCESS
+
+static inline void
+cudaring_driver_leave (const gboolean *entered)
+{
+  CUcontext context;
+
+  if (*entered)
+    cudaring_driver.cuCtxPopCurrent (&context);
+}
 
 /* The number under which this process sees the GPU with @uuid, or -1. */
 gint cudaring_driver_find_gpu (const guint8 *uuid);

@@ -21,6 +21,10 @@ static gboolean
 host_copy (CudaRingDevice *device, GstCudaStream *stream, const CudaRingPiece *piece,
     const guint8 *src, guint8 *dst, GError **error)
 {
+  if (piece->src_stride == (gssize) piece->width && piece->dst_stride == piece->src_stride) {
+    memcpy (dst, src, piece->width * piece->rows);
+    return TRUE;
+  }
   for (gssize row = 0; row < (gssize) piece->rows; row++)
     memcpy (dst + row * piece->dst_stride, src + row * piece->src_stride, piece->width);
   return TRUE;

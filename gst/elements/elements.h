@@ -9,6 +9,7 @@
 
 #define CUDARING_AUTHOR "The gst-cudaring authors"
 #define CUDARING_DEFAULT_CHANNEL "default"
+#define CUDARING_DEFAULT_MAX_HELD 4
 
 #define CUDARING_CUDA_CAPS \
   GST_VIDEO_CAPS_MAKE_WITH_FEATURES (GST_CAPS_FEATURE_MEMORY_CUDA_MEMORY, CUDARING_CUDA_FORMATS)
@@ -27,11 +28,20 @@
 GParamSpec *cudaring_param_channel (void);
 GParamSpec *cudaring_param_directory (void);
 GParamSpec *cudaring_param_device_id (void);
+GParamSpec *cudaring_param_max_held (guint limit);
+GParamSpec *cudaring_param_route (void);
 GParamSpec *cudaring_param_stats (void);
+
+/* Whether the peer of @pad names CUDA memory first. A filesink takes anything, and would write the
+ * padding too. */
+gboolean cudaring_peer_prefers_cuda (GstPad *pad);
 
 /* @type starts as 0, and @values must be static. */
 GType cudaring_register_enum (gsize *type, const gchar *name, const GEnumValue *values);
 
+GST_ELEMENT_REGISTER_DECLARE (cudaringcopy);
+GST_ELEMENT_REGISTER_DECLARE (cudaringeglsink);
+GST_ELEMENT_REGISTER_DECLARE (cudaringeglsrc);
 GST_ELEMENT_REGISTER_DECLARE (cudaringfilter);
 GST_ELEMENT_REGISTER_DECLARE (cudaringsink);
 GST_ELEMENT_REGISTER_DECLARE (cudaringsrc);

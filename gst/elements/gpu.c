@@ -64,8 +64,8 @@ cudaring_gpu_follow (CudaRingGpu *self, GstCudaContext *context)
     gst_object_replace ((GstObject **) &self->context, GST_OBJECT (context));
 }
 
-static gboolean
-follow_peer (GstElement *element, GstPad *pad, gpointer data)
+GstCudaContext *
+cudaring_peer_get_context (GstPad *pad)
 {
   g_autoptr (GstQuery) query = gst_query_new_context (GST_CUDA_CONTEXT_TYPE);
   GstCudaContext *found = NULL;
@@ -73,7 +73,16 @@ follow_peer (GstElement *element, GstPad *pad, gpointer data)
 
   if (gst_pad_peer_query (pad, query))
     gst_query_parse_context (query, &context);
-  if (!gst_cuda_handle_set_context (element, context, -1, &found))
+  gst_cuda_handle_set_context (GST_PAD_PARENT (pad), context, -1, &found);
+  return found;
+}
+
+static gboolean
+follow_peer (GstElement *element, GstPad *pad, gpointer data)
+{
+  GstCudaContext *found = cudaring_peer_get_context (pad);
+
+  if (!found)
     return TRUE;
   cudaring_gpu_follow (data, found);
   gst_object_unref (found);
@@ -151,15 +160,8 @@ cudaring_gpu_open (CudaRingGpu *self, gint id, const gchar *reason, GError **err
 {
   if (!need_driver (reason, error))
     return NULL;
-  if (id >= 0 && self->device_id >= 0 && id != self->device_id) {
-    cudaring_fail (error, CUDARING_ERROR_INVALID,
-        "The frames are on GPU %d, but `cuda-device-id` is %d. Leave it unset, or set "
-        "memory=mapped on the channel's writer.",
-        id, self->device_id);
-    return NULL;
-  }
 
-  GstCudaContext *context = find_context (self, MAX (id, self->device_id), error);
+  GstCudaContext *context = find_context (self, self->device_id >= 0 ? self->device_id : id, error);
   CudaRingDevice *device = context ? cudaring_device_new_cuda (context, error) : NULL;
   gst_clear_object (&context);
   return device;

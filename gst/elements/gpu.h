@@ -29,12 +29,14 @@ gboolean cudaring_gpu_start (CudaRingGpu *gpu, GError **error);
 gboolean cudaring_gpu_is_preferred (CudaRingGpu *gpu, gboolean *preferred, GError **error);
 
 /* The device of the pipeline's context, or else of the primary one. @id is the GPU that it must
- * be, or -1. @reason completes "A GPU is needed for ...". */
+ * be unless `cuda-device-id` names one, or -1. @reason completes "A GPU is needed for ...". */
 CudaRingDevice *cudaring_gpu_open (CudaRingGpu *gpu, gint id, const gchar *reason, GError **error);
 
 /* Moves to a producer's @context, unless `cuda-device-id` names another GPU. */
 void cudaring_gpu_follow (CudaRingGpu *gpu, GstCudaContext *context);
-/* The same, for the context of what is upstream of @pad, if it has one */
+/* The same, for the context of what lies beyond @pad, if it has one */
 void cudaring_gpu_follow_peer (CudaRingGpu *gpu, GstPad *pad);
 
+/* That of what lies beyond @pad, or NULL */
+GstCudaContext *cudaring_peer_get_context (GstPad *pad);
 gint cudaring_context_get_id (GstCudaContext *context);

@@ -18,6 +18,7 @@
 #include "cudaring/record.h"
 #include "cudaring/report.h"
 #include "device/compilers.h"
+#include "elements/courier.h"
 #include "elements/filtercaps.h"
 #include "elements/filtersettings.h"
 #include "elements/gpu.h"
@@ -44,6 +45,7 @@ struct _GstCudaRingFilter {
 
   CudaRingGpu gpu;
   CudaRingFilterSettings *settings;
+  CudaRingCourier courier;
 
   /* The streaming thread's */
   CudaRingConverter *converter;
@@ -127,17 +129,6 @@ gst_cuda_ring_filter_transform_caps (
                 : g_steal_pointer (&result);
 }
 
-/* Whether it names CUDA memory first. A filesink takes anything, and would write the padding too.
- */
-static gboolean
-downstream_prefers_cuda (GstCudaRingFilter *self)
-{
-  g_autoptr (GstCaps) caps = gst_pad_peer_query_caps (GST_BASE_TRANSFORM_SRC_PAD (self), NULL);
-
-  return gst_caps_get_size (caps) > 0 &&
-      !gst_caps_features_is_any (gst_caps_get_features (caps, 0)) && cudaring_caps_are_cuda (caps);
-}
-
 static GstCaps *
 gst_cuda_ring_filter_fixate_caps (
     GstBaseTransform *trans, GstPadDirection direction, GstCaps *caps, GstCaps *othercaps)
@@ -155,7 +146,7 @@ gst_cuda_ring_filter_fixate_caps (
   cudaring_gpu_is_preferred (&self->gpu, &use_gpu, NULL);
   g_autoptr (GstCaps) result = cudaring_filter_caps_fixate (
       caps, choices, &self->look, use_gpu ? CUDARING_PREFER_SYSTEM : CUDARING_INSIST_ON_SYSTEM);
-  if (use_gpu && (self->has_code || result != caps) && downstream_prefers_cuda (self))
+  if (use_gpu && (self->has_code || result != caps) && cudaring_peer_prefers_cuda (trans->srcpad))
     return cudaring_filter_caps_fixate (caps, choices, &self->look, CUDARING_PREFER_CUDA);
   return g_steal_pointer (&result);
 }
@@ -175,6 +166,7 @@ gst_cuda_ring_filter_set_caps (GstBaseTransform *trans, GstCaps *in, GstCaps *ou
   GstCudaRingFilter *self = GST_CUDA_RING_FILTER (trans);
   g_autoptr (GError) error = NULL;
 
+  cudaring_courier_wait (&self->courier);
   if (!cudaring_converter_set_caps (self->converter, in, out, &error)) {
     cudaring_report_error (self, error);
     return FALSE;
@@ -292,6 +284,16 @@ gst_cuda_ring_filter_transform (GstBaseTransform *trans, GstBuffer *in, GstBuffe
   return GST_FLOW_OK;
 }
 
+static GstFlowReturn
+gst_cuda_ring_filter_generate_output (GstBaseTransform *trans, GstBuffer **out)
+{
+  GstFlowReturn flow = GST_BASE_TRANSFORM_CLASS (parent_class)->generate_output (trans, out);
+
+  return flow == GST_FLOW_OK && *out
+      ? cudaring_courier_offer (&GST_CUDA_RING_FILTER (trans)->courier, out)
+      : flow;
+}
+
 /* Settings count in the negotiation that follows. */
 static gboolean
 note_caps (GstCudaRingFilter *self, GstEvent *event)
@@ -328,6 +330,7 @@ gst_cuda_ring_filter_sink_event (GstBaseTransform *trans, GstEvent *event)
 {
   GstCudaRingFilter *self = GST_CUDA_RING_FILTER (trans);
 
+  cudaring_courier_note_event (&self->courier, event);
   switch (GST_EVENT_TYPE (event)) {
     case GST_EVENT_CAPS:
       if (!note_caps (self, event)) {
@@ -355,7 +358,10 @@ gst_cuda_ring_filter_sink_event (GstBaseTransform *trans, GstEvent *event)
 static gboolean
 gst_cuda_ring_filter_query (GstBaseTransform *trans, GstPadDirection direction, GstQuery *query)
 {
-  return cudaring_gpu_answer (&GST_CUDA_RING_FILTER (trans)->gpu, query) ||
+  GstCudaRingFilter *self = GST_CUDA_RING_FILTER (trans);
+
+  cudaring_courier_note_query (&self->courier, query);
+  return cudaring_gpu_answer (&self->gpu, query) ||
       GST_BASE_TRANSFORM_CLASS (parent_class)->query (trans, direction, query);
 }
 
@@ -364,6 +370,7 @@ gst_cuda_ring_filter_stop (GstBaseTransform *trans)
 {
   GstCudaRingFilter *self = GST_CUDA_RING_FILTER (trans);
 
+  cudaring_courier_stop (&self->courier);
   cudaring_converter_reset (self->converter);
   cudaring_gpu_reset (&self->gpu);
   return TRUE;
@@ -436,6 +443,7 @@ gst_cuda_ring_filter_finalize (GObject *object)
 {
   GstCudaRingFilter *self = GST_CUDA_RING_FILTER (object);
 
+  cudaring_courier_clear (&self->courier);
   cudaring_converter_free (self->converter);
   cudaring_filter_settings_free (self->settings);
   cudaring_gpu_clear (&self->gpu);
@@ -446,6 +454,7 @@ static void
 gst_cuda_ring_filter_init (GstCudaRingFilter *self)
 {
   cudaring_gpu_init (&self->gpu, self);
+  cudaring_courier_init (&self->courier, GST_BASE_TRANSFORM_SRC_PAD (self));
   self->settings = cudaring_filter_settings_new (G_OBJECT_GET_CLASS (self));
   self->converter = cudaring_converter_new (GST_ELEMENT (self));
 }
@@ -484,6 +493,7 @@ gst_cuda_ring_filter_class_init (GstCudaRingFilterClass *klass)
       GST_DEBUG_FUNCPTR (gst_cuda_ring_filter_prepare_output_buffer);
   trans_class->copy_metadata = GST_DEBUG_FUNCPTR (gst_cuda_ring_filter_copy_metadata);
   trans_class->transform = GST_DEBUG_FUNCPTR (gst_cuda_ring_filter_transform);
+  trans_class->generate_output = GST_DEBUG_FUNCPTR (gst_cuda_ring_filter_generate_output);
   trans_class->sink_event = GST_DEBUG_FUNCPTR (gst_cuda_ring_filter_sink_event);
   trans_class->query = GST_DEBUG_FUNCPTR (gst_cuda_ring_filter_query);
 }

@@ -14,72 +14,24 @@
  * gst-launch-1.0 cudaringsrc channel=cam0 ! videoconvert ! autovideosink
  * ```
  */
-#include "cudaring/output.h"
-#include "cudaring/pool.h"
-#include "cudaring/report.h"
-#include "cudaring/timeline.h"
 #include "elements/elements.h"
-#include "elements/gpu.h"
-#include "ring/error.h"
-#include "ring/wait.h"
-
-#include <gst/base/gstpushsrc.h>
-
-#include "cudaring/debug.h"
-
-#define DEFAULT_MAX_HELD 4
-/* How long a pipeline that pauses waits for a frame to preroll on */
-#define PREROLL_PATIENCE (100 * GST_MSECOND)
-#define FLOW_AGAIN GST_FLOW_CUSTOM_SUCCESS
-
-enum {
-  ON_EOS_EOS,
-  ON_EOS_WAIT
-};
+#include "elements/gstcudaringbasesrc.h"
 
 enum {
   PROP_0,
   PROP_CHANNEL,
   PROP_DIRECTORY,
   PROP_DELIVERY,
-  PROP_MAX_HELD,
-  PROP_ON_EOS,
-  PROP_TIMEOUT,
-  PROP_IS_LIVE,
-  PROP_DEVICE_ID,
-  PROP_STATS
+  PROP_MAX_HELD
 };
 
-static GstStaticPadTemplate src_template = GST_STATIC_PAD_TEMPLATE (
-    "src", GST_PAD_SRC, GST_PAD_ALWAYS, GST_STATIC_CAPS (CUDARING_CHANNEL_CAPS));
-
-G_DECLARE_FINAL_TYPE (GstCudaRingSrc, gst_cuda_ring_src, GST, CUDA_RING_SRC, GstPushSrc)
+G_DECLARE_FINAL_TYPE (GstCudaRingSrc, gst_cuda_ring_src, GST, CUDA_RING_SRC, GstCudaRingBaseSrc)
 
 struct _GstCudaRingSrc {
-  GstPushSrc parent;
-
-  CudaRingGpu gpu;
-  CudaRingReader *reader;
-  gint time_was_reset; /* atomic */
-
-  /* Under the object lock */
-  CudaRingReaderOptions options;
-  gboolean writer_is_live;
-  GstClockTime writer_latency;
-
-  /* The streaming thread's */
-  CudaRingOutput output;
-  CudaRingTimeline timeline;
-  GstCaps *stream_caps; /* the writer's, as last negotiated for; NULL asks for negotiation */
-  guint32 ring;
-  guint64 passed_over; /* frames since the last one pushed */
-  GstQuery *own_query;
-  GstTagList *tags[2];
-  GstSegment segment; /* as last sent */
+  GstCudaRingBaseSrc parent;
 };
 
-#define parent_class gst_cuda_ring_src_parent_class
-G_DEFINE_TYPE (GstCudaRingSrc, gst_cuda_ring_src, GST_TYPE_PUSH_SRC);
+G_DEFINE_TYPE (GstCudaRingSrc, gst_cuda_ring_src, GST_TYPE_CUDA_RING_BASE_SRC);
 GST_ELEMENT_REGISTER_DEFINE (
     cudaringsrc, "cudaringsrc", GST_RANK_NONE, gst_cuda_ring_src_get_type ());
 
@@ -99,374 +51,12 @@ delivery_get_type (void)
   return cudaring_register_enum (&type, "GstCudaRingDelivery", values);
 }
 
-static GType
-on_eos_get_type (void)
-{
-  static const GEnumValue values[] = {
-    { ON_EOS_EOS, "Pass the EOS on", "eos" },
-    { ON_EOS_WAIT, "Wait for the next writer", "wait" },
-    { 0, NULL, NULL },
-  };
-  static gsize type;
-
-  return cudaring_register_enum (&type, "GstCudaRingOnEos", values);
-}
-
-static CudaRingDevice *
-open_gpu (GstElement *element, gint id, GError **error)
-{
-  return cudaring_gpu_open (&GST_CUDA_RING_SRC (element)->gpu, id, "CUDAMemory caps", error);
-}
-
-/* The writer's caps, in the memory that needs no copy if downstream takes that */
-static GstCaps *
-choose_caps (GstCudaRingSrc *self, const CudaRingFrame *frame, GError **error)
-{
-  gboolean on_gpu = frame->chunk->block->memory == CUDARING_MEMORY_DEVICE;
-  GstPad *pad = GST_BASE_SRC_PAD (self);
-
-  for (guint i = 0; i < 2; i++, on_gpu = !on_gpu) {
-    if (on_gpu && !cudaring_format_is_for_cuda (GST_VIDEO_INFO_FORMAT (&frame->layout)) &&
-        !cudaring_format_is_only_ours (GST_VIDEO_INFO_FORMAT (&frame->layout)))
-      continue;
-
-    g_autoptr (GstCaps) caps = gst_caps_copy (frame->stream->caps);
-    if (on_gpu)
-      gst_caps_set_features_simple (
-          caps, gst_caps_features_new (GST_CAPS_FEATURE_MEMORY_CUDA_MEMORY, NULL));
-
-    g_autoptr (GstCaps) taken = gst_pad_peer_query_caps (pad, caps);
-    if (gst_caps_is_empty (taken))
-      continue;
-    /* A caps filter may insist on a field that the writer left open. */
-    return gst_pad_peer_query_accept_caps (pad, caps) ? g_steal_pointer (&caps)
-                                                      : gst_caps_fixate (g_steal_pointer (&taken));
-  }
-
-  g_autoptr (GstCaps) wanted = gst_pad_peer_query_caps (pad, NULL);
-  g_autofree gchar *has = gst_caps_to_string (frame->stream->caps),
-                   *wants = gst_caps_to_string (wanted);
-  cudaring_fail (error, CUDARING_ERROR_INVALID,
-      "The channel carries %s, but downstream takes only %.400s. A reader does not convert: add "
-      "cudaringfilter or videorate after it.",
-      has, wants);
-  return NULL;
-}
-
-static GstFlowReturn
-negotiate (GstCudaRingSrc *self, const CudaRingFrame *frame, GError **error)
-{
-  const CudaRingBlock *block = frame->chunk->block;
-  GstPad *pad = GST_BASE_SRC_PAD (self);
-  g_autoptr (GstCaps) caps = choose_caps (self, frame, error);
-  g_autoptr (CudaRingDevice) gpu = NULL;
-
-  if (!caps)
-    return GST_FLOW_ERROR;
-  if (cudaring_caps_are_cuda (caps)) {
-    gpu = open_gpu (GST_ELEMENT (self),
-        block->memory == CUDARING_MEMORY_DEVICE ? block->device->id : -1, error);
-    if (!gpu)
-      return GST_FLOW_ERROR;
-  }
-  if (!gst_base_src_set_caps (GST_BASE_SRC (self), caps))
-    return GST_FLOW_NOT_NEGOTIATED;
-
-  g_autoptr (GstQuery) query = gst_query_new_allocation (caps, gpu != NULL);
-  self->own_query = query;
-  gst_pad_peer_query (pad, query);
-  self->own_query = NULL;
-  GstCudaStream *stream = gpu ? cudaring_query_get_stream (query) : NULL;
-  gboolean ok = cudaring_output_configure (&self->output, frame, gpu, stream,
-      gst_query_find_allocation_meta (query, GST_VIDEO_META_API_TYPE, NULL), error);
-  gst_clear_cuda_stream (&stream);
-  if (!ok)
-    return GST_FLOW_ERROR;
-
-  cudaring_stats_set_device (cudaring_reader_peek_stats (self->reader), GST_OBJECT (self),
-      self->output.format.device, block->memory);
-  gst_caps_replace (&self->stream_caps, frame->stream->caps);
-  self->ring = frame->chunk->info.ring;
-  return GST_FLOW_OK;
-}
-
-/* Caps follow the frames, so a request to renegotiate is met with the next one. */
-static gboolean
-gst_cuda_ring_src_negotiate (GstBaseSrc *src)
-{
-  gst_clear_caps (&GST_CUDA_RING_SRC (src)->stream_caps);
-  return TRUE;
-}
-
-/* The base class follows that with an allocation query, even before there are caps, and would set
- * up a pool that goes unused. */
-static GstPadProbeReturn
-on_query (GstPad *pad, GstPadProbeInfo *info, gpointer data)
-{
-  GstQuery *query = GST_PAD_PROBE_INFO_QUERY (info);
-
-  return GST_QUERY_TYPE (query) == GST_QUERY_ALLOCATION &&
-          query != GST_CUDA_RING_SRC (data)->own_query
-      ? GST_PAD_PROBE_HANDLED
-      : GST_PAD_PROBE_OK;
-}
-
-static void
-update_latency (GstCudaRingSrc *self, const CudaRingFrame *frame)
-{
-  if (frame->live == self->writer_is_live && frame->info.latency == self->writer_latency)
-    return;
-  GST_OBJECT_LOCK (self);
-  self->writer_is_live = frame->live;
-  self->writer_latency = frame->info.latency;
-  GST_OBJECT_UNLOCK (self);
-  gst_element_post_message (GST_ELEMENT (self), gst_message_new_latency (GST_OBJECT (self)));
-}
-
-static CudaRingMoment
-get_moment (GstCudaRingSrc *self)
-{
-  GstElement *element = GST_ELEMENT (self);
-  CudaRingMoment now = { GST_CLOCK_TIME_NONE, 0 };
-
-  /* A live source runs only while playing, even before that state is committed. */
-  if (gst_base_src_is_live (GST_BASE_SRC (self)) || GST_STATE (self) == GST_STATE_PLAYING)
-    now.running_time = gst_element_get_current_running_time (element);
-  now.monotonic = cudaring_now ();
-  return now;
-}
-
-/* FALSE if the frame is to be passed over */
-static gboolean
-place_in_time (GstCudaRingSrc *self, CudaRingFrame *frame)
-{
-  GstBaseSrc *src = GST_BASE_SRC (self);
-  CudaRingMoment now = get_moment (self);
-  GstSegment segment;
-
-  if (g_atomic_int_compare_and_exchange (&self->time_was_reset, TRUE, FALSE))
-    self->timeline = (CudaRingTimeline){ 0 };
-  if (gst_base_src_is_live (src)) {
-    gst_segment_init (&segment, GST_FORMAT_TIME);
-    frame->info.pts = cudaring_timeline_capture (&self->timeline, frame, &now);
-    frame->info.dts = GST_CLOCK_TIME_NONE;
-  } else if (!cudaring_timeline_place (&self->timeline, frame, &now, &segment)) {
-    return FALSE;
-  }
-  if (!gst_segment_is_equal (&segment, &self->segment))
-    gst_base_src_push_segment (src, &segment);
-  self->segment = segment;
-  return TRUE;
-}
-
-static void
-push_tags (GstCudaRingSrc *self, const CudaRingStream *stream)
-{
-  for (guint i = 0; i < G_N_ELEMENTS (self->tags); i++) {
-    if (gst_tag_list_replace (&self->tags[i], stream->tags[i]) && self->tags[i])
-      gst_pad_push_event (
-          GST_BASE_SRC_PAD (self), gst_event_new_tag (gst_tag_list_ref (self->tags[i])));
-  }
-}
-
-/* Sinks need something to finish pausing, and the writer may be paused in this very pipeline. */
-static GstFlowReturn
-push_gap (GstCudaRingSrc *self)
-{
-  GstBaseSrc *src = GST_BASE_SRC (self);
-
-  if (self->segment.format == GST_FORMAT_TIME)
-    gst_pad_push_event (GST_BASE_SRC_PAD (src), gst_event_new_gap (src->segment.position, 0));
-  return FLOW_AGAIN;
-}
-
-static GstFlowReturn
-next_buffer (GstCudaRingSrc *self, GstBuffer **buffer, GError **error)
-{
-  g_auto (CudaRingFrame) frame = { .hold = NULL };
-  GstFlowReturn flow = cudaring_reader_receive (self->reader, &frame, error);
-  gboolean copied;
-
-  if (flow != GST_FLOW_OK)
-    return flow == CUDARING_FLOW_IDLE ? push_gap (self) : flow;
-  update_latency (self, &frame);
-  /* Downstream may have asked while we waited, and be about to refuse the old caps. */
-  if (gst_pad_check_reconfigure (GST_BASE_SRC_PAD (self)) ||
-      frame.stream->caps != self->stream_caps || frame.chunk->info.ring != self->ring)
-    flow = negotiate (self, &frame, error);
-  if (flow != GST_FLOW_OK) {
-    gst_clear_caps (&self->stream_caps);
-    return flow;
-  }
-
-  frame.skipped += self->passed_over;
-  if (!place_in_time (self, &frame)) {
-    self->passed_over = frame.skipped + 1;
-    cudaring_stats_count (cudaring_reader_peek_stats (self->reader), CUDARING_COUNT_DROPPED, 1);
-    return FLOW_AGAIN;
-  }
-  self->passed_over = 0;
-  push_tags (self, frame.stream);
-  *buffer = cudaring_output_make_buffer (&self->output, &frame, &copied, error);
-  if (!*buffer)
-    return GST_FLOW_ERROR;
-  if (copied)
-    cudaring_stats_count (cudaring_reader_peek_stats (self->reader), CUDARING_COUNT_COPIED, 1);
-  return GST_FLOW_OK;
-}
-
-/* A pipeline stops its sinks first, and one of them may be our writer. */
-static gboolean
-is_stopping (GstCudaRingSrc *self)
-{
-  gboolean stopping = GST_PAD_IS_FLUSHING (GST_BASE_SRC_PAD (self));
-
-  for (GstObject *bin = gst_element_get_parent (self), *next; bin; bin = next) {
-    GST_OBJECT_LOCK (bin);
-    stopping |= GST_STATE (bin) >= GST_STATE_PAUSED && GST_STATE_TARGET (bin) <= GST_STATE_READY;
-    GST_OBJECT_UNLOCK (bin);
-    next = gst_object_get_parent (bin);
-    gst_object_unref (bin);
-  }
-  return stopping;
-}
-
-static GstFlowReturn
-gst_cuda_ring_src_create (GstPushSrc *src, GstBuffer **buffer)
-{
-  GstCudaRingSrc *self = GST_CUDA_RING_SRC (src);
-  g_autoptr (GError) error = NULL;
-  GstFlowReturn flow;
-
-  do
-    flow = next_buffer (self, buffer, &error);
-  while (flow == FLOW_AGAIN);
-
-  if (flow >= GST_FLOW_EOS)
-    return flow;
-  if (is_stopping (self))
-    return GST_FLOW_FLUSHING;
-  cudaring_reader_leave (self->reader, TRUE);
-  return error ? cudaring_report_error (self, error) : flow;
-}
-
-static GstPadProbeReturn
-on_event (GstPad *pad, GstPadProbeInfo *info, gpointer data)
-{
-  GstCudaRingSrc *self = data;
-  GstEvent *event = GST_PAD_PROBE_INFO_EVENT (info);
-  gboolean resets_time = FALSE;
-
-  /* Whatever stops the base class (num-buffers, an application's EOS, downstream), it sends an
-   * EOS. From then on the writer must not wait for us. */
-  if (GST_EVENT_TYPE (event) == GST_EVENT_EOS)
-    cudaring_reader_leave (self->reader, FALSE);
-  else if (GST_EVENT_TYPE (event) == GST_EVENT_QOS)
-    g_atomic_int_set (&self->timeline.drops_late_frames, TRUE);
-  else if (GST_EVENT_TYPE (event) == GST_EVENT_FLUSH_STOP &&
-      GST_PAD_PROBE_INFO_TYPE (info) & GST_PAD_PROBE_TYPE_EVENT_DOWNSTREAM)
-    gst_event_parse_flush_stop (event, &resets_time);
-
-  if (resets_time)
-    g_atomic_int_set (&self->time_was_reset, TRUE);
-  return GST_PAD_PROBE_OK;
-}
-
-static gboolean
-gst_cuda_ring_src_query (GstBaseSrc *src, GstQuery *query)
-{
-  GstCudaRingSrc *self = GST_CUDA_RING_SRC (src);
-
-  if (GST_QUERY_TYPE (query) != GST_QUERY_LATENCY)
-    return cudaring_gpu_answer (&self->gpu, query) ||
-        GST_BASE_SRC_CLASS (parent_class)->query (src, query);
-
-  gboolean is_live = gst_base_src_is_live (src);
-  GST_OBJECT_LOCK (self);
-  gst_query_set_latency (
-      query, is_live || self->writer_is_live, self->writer_latency, GST_CLOCK_TIME_NONE);
-  GST_OBJECT_UNLOCK (self);
-  return TRUE;
-}
-
-static gboolean
-gst_cuda_ring_src_start (GstBaseSrc *src)
-{
-  GstCudaRingSrc *self = GST_CUDA_RING_SRC (src);
-  g_autoptr (GError) error = NULL;
-
-  self->timeline = (CudaRingTimeline){ 0 };
-  self->passed_over = 0;
-  gst_segment_init (&self->segment, GST_FORMAT_UNDEFINED);
-  if (cudaring_gpu_start (&self->gpu, &error) && cudaring_reader_open (self->reader, &error))
-    return TRUE;
-  cudaring_report_error (self, error);
-  return FALSE;
-}
-
-static gboolean
-gst_cuda_ring_src_stop (GstBaseSrc *src)
-{
-  GstCudaRingSrc *self = GST_CUDA_RING_SRC (src);
-
-  cudaring_reader_close (self->reader);
-  cudaring_output_clear (&self->output);
-  cudaring_gpu_reset (&self->gpu);
-  gst_clear_caps (&self->stream_caps);
-  for (guint i = 0; i < G_N_ELEMENTS (self->tags); i++)
-    gst_clear_tag_list (&self->tags[i]);
-
-  GST_OBJECT_LOCK (self);
-  self->writer_is_live = FALSE;
-  self->writer_latency = 0;
-  GST_OBJECT_UNLOCK (self);
-  return TRUE;
-}
-
-static gboolean
-gst_cuda_ring_src_unlock (GstBaseSrc *src)
-{
-  cudaring_reader_set_interrupted (GST_CUDA_RING_SRC (src)->reader, TRUE);
-  return TRUE;
-}
-
-static gboolean
-gst_cuda_ring_src_unlock_stop (GstBaseSrc *src)
-{
-  cudaring_reader_set_interrupted (GST_CUDA_RING_SRC (src)->reader, FALSE);
-  return TRUE;
-}
-
-static GstStateChangeReturn
-gst_cuda_ring_src_change_state (GstElement *element, GstStateChange transition)
-{
-  gboolean prerolls_again = transition == GST_STATE_CHANGE_PLAYING_TO_PAUSED &&
-      !gst_base_src_is_live (GST_BASE_SRC (element));
-
-  if (GST_STATE_TRANSITION_CURRENT (transition) != GST_STATE_TRANSITION_NEXT (transition))
-    cudaring_reader_report_idle_at (GST_CUDA_RING_SRC (element)->reader,
-        prerolls_again ? cudaring_now () + PREROLL_PATIENCE : CUDARING_FOREVER);
-  return GST_ELEMENT_CLASS (parent_class)->change_state (element, transition);
-}
-
-static void
-gst_cuda_ring_src_set_context (GstElement *element, GstContext *context)
-{
-  cudaring_gpu_set_context (&GST_CUDA_RING_SRC (element)->gpu, context);
-  GST_ELEMENT_CLASS (parent_class)->set_context (element, context);
-}
-
 static void
 gst_cuda_ring_src_set_property (GObject *object, guint id, const GValue *value, GParamSpec *spec)
 {
-  GstCudaRingSrc *self = GST_CUDA_RING_SRC (object);
-
-  if (id == PROP_IS_LIVE) {
-    gst_base_src_set_live (GST_BASE_SRC (self), g_value_get_boolean (value));
-    return;
-  }
-
+  GstCudaRingBaseSrc *self = GST_CUDA_RING_BASE_SRC (object);
   g_autoptr (GMutexLocker) locker = g_mutex_locker_new (GST_OBJECT_GET_LOCK (self));
+
   switch (id) {
     case PROP_CHANNEL:
       g_free (self->options.channel);
@@ -482,15 +72,6 @@ gst_cuda_ring_src_set_property (GObject *object, guint id, const GValue *value, 
     case PROP_MAX_HELD:
       self->options.max_held = g_value_get_uint (value);
       break;
-    case PROP_ON_EOS:
-      self->options.wait_after_eos = g_value_get_enum (value) == ON_EOS_WAIT;
-      break;
-    case PROP_TIMEOUT:
-      self->options.timeout = g_value_get_uint64 (value);
-      break;
-    case PROP_DEVICE_ID:
-      self->gpu.device_id = g_value_get_int (value);
-      break;
     default:
       G_OBJECT_WARN_INVALID_PROPERTY_ID (object, id, spec);
   }
@@ -500,14 +81,9 @@ gst_cuda_ring_src_set_property (GObject *object, guint id, const GValue *value, 
 static void
 gst_cuda_ring_src_get_property (GObject *object, guint id, GValue *value, GParamSpec *spec)
 {
-  GstCudaRingSrc *self = GST_CUDA_RING_SRC (object);
-
-  if (id == PROP_STATS) {
-    g_value_take_boxed (value, cudaring_reader_get_stats (self->reader));
-    return;
-  }
-
+  GstCudaRingBaseSrc *self = GST_CUDA_RING_BASE_SRC (object);
   g_autoptr (GMutexLocker) locker = g_mutex_locker_new (GST_OBJECT_GET_LOCK (self));
+
   switch (id) {
     case PROP_CHANNEL:
       g_value_set_string (value, self->options.channel);
@@ -521,103 +97,34 @@ gst_cuda_ring_src_get_property (GObject *object, guint id, GValue *value, GParam
     case PROP_MAX_HELD:
       g_value_set_uint (value, self->options.max_held);
       break;
-    case PROP_ON_EOS:
-      g_value_set_enum (value, self->options.wait_after_eos ? ON_EOS_WAIT : ON_EOS_EOS);
-      break;
-    case PROP_TIMEOUT:
-      g_value_set_uint64 (value, self->options.timeout);
-      break;
-    case PROP_IS_LIVE:
-      g_value_set_boolean (value, GST_BASE_SRC (self)->is_live);
-      break;
-    case PROP_DEVICE_ID:
-      g_value_set_int (value, self->gpu.device_id);
-      break;
     default:
       G_OBJECT_WARN_INVALID_PROPERTY_ID (object, id, spec);
   }
 }
 
 static void
-gst_cuda_ring_src_finalize (GObject *object)
-{
-  GstCudaRingSrc *self = GST_CUDA_RING_SRC (object);
-
-  cudaring_reader_free (self->reader);
-  cudaring_gpu_clear (&self->gpu);
-  g_free (self->options.channel);
-  g_free (self->options.directory);
-  G_OBJECT_CLASS (parent_class)->finalize (object);
-}
-
-static void
 gst_cuda_ring_src_init (GstCudaRingSrc *self)
 {
-  cudaring_gpu_init (&self->gpu, self);
-  self->reader = cudaring_reader_new (GST_ELEMENT (self), open_gpu);
-  self->options = (CudaRingReaderOptions){ .channel = g_strdup (CUDARING_DEFAULT_CHANNEL),
-    .max_held = DEFAULT_MAX_HELD };
-  cudaring_reader_set_options (self->reader, &self->options);
-
-  gst_base_src_set_format (GST_BASE_SRC (self), GST_FORMAT_TIME);
-  /* Only the writer knows where the stream ends. */
-  gst_base_src_set_automatic_eos (GST_BASE_SRC (self), FALSE);
-  gst_pad_add_probe (GST_BASE_SRC_PAD (self),
-      GST_PAD_PROBE_TYPE_EVENT_BOTH | GST_PAD_PROBE_TYPE_EVENT_FLUSH, on_event, self, NULL);
-  gst_pad_add_probe (GST_BASE_SRC_PAD (self),
-      GST_PAD_PROBE_TYPE_QUERY_DOWNSTREAM | GST_PAD_PROBE_TYPE_PUSH, on_query, self, NULL);
-}
-
-static void
-install_properties (GObjectClass *klass)
-{
-  g_object_class_install_property (klass, PROP_CHANNEL, cudaring_param_channel ());
-  g_object_class_install_property (klass, PROP_DIRECTORY, cudaring_param_directory ());
-  g_object_class_install_property (klass, PROP_DELIVERY,
-      g_param_spec_enum ("delivery", "Delivery", "What happens when this reader is slow",
-          delivery_get_type (), CUDARING_DELIVERY_AUTO, CUDARING_PARAM_PLAYING));
-  g_object_class_install_property (klass, PROP_MAX_HELD,
-      g_param_spec_uint ("max-held", "Maximum held",
-          "The slots that downstream may hold before it is given copies", 0, CUDARING_MAX_HELD,
-          DEFAULT_MAX_HELD, CUDARING_PARAM_READY));
-  g_object_class_install_property (klass, PROP_ON_EOS,
-      g_param_spec_enum ("on-eos", "On EOS", "What to do when the writer ends cleanly",
-          on_eos_get_type (), ON_EOS_EOS, CUDARING_PARAM_PLAYING));
-  g_object_class_install_property (klass, PROP_TIMEOUT,
-      g_param_spec_uint64 ("timeout", "Timeout",
-          "Fail after this many nanoseconds without a writer or a frame (0 = never)", 0,
-          G_MAXUINT64, 0, CUDARING_PARAM_PLAYING));
-  g_object_class_install_property (klass, PROP_IS_LIVE,
-      g_param_spec_boolean ("is-live", "Is live",
-          "Do not preroll, and stamp frames with their capture times on this pipeline's clock",
-          FALSE, CUDARING_PARAM_READY));
-  g_object_class_install_property (klass, PROP_DEVICE_ID, cudaring_param_device_id ());
-  g_object_class_install_property (klass, PROP_STATS, cudaring_param_stats ());
+  self->parent.options.channel = g_strdup (CUDARING_DEFAULT_CHANNEL);
+  gst_cuda_ring_base_src_set_transport (&self->parent, &cudaring_channel_transport);
 }
 
 static void
 gst_cuda_ring_src_class_init (GstCudaRingSrcClass *klass)
 {
   GObjectClass *object_class = G_OBJECT_CLASS (klass);
-  GstElementClass *element_class = GST_ELEMENT_CLASS (klass);
-  GstBaseSrcClass *src_class = GST_BASE_SRC_CLASS (klass);
 
   object_class->set_property = gst_cuda_ring_src_set_property;
   object_class->get_property = gst_cuda_ring_src_get_property;
-  object_class->finalize = gst_cuda_ring_src_finalize;
-  install_properties (object_class);
+  g_object_class_install_property (object_class, PROP_CHANNEL, cudaring_param_channel ());
+  g_object_class_install_property (object_class, PROP_DIRECTORY, cudaring_param_directory ());
+  g_object_class_install_property (object_class, PROP_DELIVERY,
+      g_param_spec_enum ("delivery", "Delivery", "What happens when this reader is slow",
+          delivery_get_type (), CUDARING_DELIVERY_AUTO, CUDARING_PARAM_PLAYING));
+  g_object_class_install_property (
+      object_class, PROP_MAX_HELD, cudaring_param_max_held (CUDARING_MAX_HELD));
 
-  gst_element_class_set_static_metadata (element_class, "CUDA ring source", "Source/Video/Hardware",
-      "Reads frames from a named channel, without a copy", CUDARING_AUTHOR);
-  gst_element_class_add_static_pad_template (element_class, &src_template);
-  element_class->change_state = GST_DEBUG_FUNCPTR (gst_cuda_ring_src_change_state);
-  element_class->set_context = GST_DEBUG_FUNCPTR (gst_cuda_ring_src_set_context);
-
-  src_class->start = GST_DEBUG_FUNCPTR (gst_cuda_ring_src_start);
-  src_class->stop = GST_DEBUG_FUNCPTR (gst_cuda_ring_src_stop);
-  src_class->negotiate = GST_DEBUG_FUNCPTR (gst_cuda_ring_src_negotiate);
-  src_class->query = GST_DEBUG_FUNCPTR (gst_cuda_ring_src_query);
-  src_class->unlock = GST_DEBUG_FUNCPTR (gst_cuda_ring_src_unlock);
-  src_class->unlock_stop = GST_DEBUG_FUNCPTR (gst_cuda_ring_src_unlock_stop);
-  GST_PUSH_SRC_CLASS (klass)->create = GST_DEBUG_FUNCPTR (gst_cuda_ring_src_create);
+  gst_element_class_set_static_metadata (GST_ELEMENT_CLASS (klass), "CUDA ring source",
+      "Source/Video/Hardware", "Reads frames from a named channel, without a copy",
+      CUDARING_AUTHOR);
 }

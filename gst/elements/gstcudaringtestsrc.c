@@ -10,6 +10,7 @@
  * gst-launch-1.0 cudaringtestsrc is-live=true ! cudaringsink channel=test
  * ```
  */
+#include "cudaring/copier.h"
 #include "cudaring/pool.h"
 #include "cudaring/record.h"
 #include "cudaring/report.h"
@@ -57,7 +58,7 @@ struct _GstCudaRingTestSrc {
   /* The streaming thread's */
   GstVideoInfo info;
   CudaRingStamper stamper;
-  CudaRingCopier copier;
+  CudaRingCopier *copier;
   GstBuffer *bars;
   guint64 number;
   guint64 first_number;    /* the first frame at the present rate */
@@ -152,7 +153,7 @@ set_up_pool (GstCudaRingTestSrc *self, GstQuery *query, CudaRingSlotFormat *form
                                    : cudaring_device_new_host ();
   format->layout = self->info;
   if (!format->device || !cudaring_device_new_stream (format->device, &format->stream, error) ||
-      !cudaring_pool_decide (query, format, GST_ELEMENT (self), error))
+      !cudaring_pool_decide (query, format, CUDARING_FILLED_BY_KERNELS, GST_ELEMENT (self), error))
     return FALSE;
   cudaring_stats_set_device (self->stats, GST_OBJECT (self), format->device, format->memory);
   return TRUE;
@@ -205,11 +206,11 @@ static gboolean
 copy_bars (GstCudaRingTestSrc *self, GstBuffer *buffer, GError **error)
 {
   if (self->bars)
-    return cudaring_copier_copy (&self->copier, &self->info, self->bars, buffer, error);
+    return cudaring_copier_copy (self->copier, &self->info, self->bars, buffer, error);
 
   /* Kept where the frames are, so that it crosses to the GPU only once */
   g_autoptr (GstBuffer) painted = paint_bars (&self->info);
-  if (!cudaring_copier_copy (&self->copier, &self->info, painted, buffer, error))
+  if (!cudaring_copier_copy (self->copier, &self->info, painted, buffer, error))
     return FALSE;
   self->bars = gst_buffer_copy_deep (buffer);
   return TRUE;
@@ -324,7 +325,7 @@ gst_cuda_ring_test_src_stop (GstBaseSrc *src)
   GstCudaRingTestSrc *self = GST_CUDA_RING_TEST_SRC (src);
 
   gst_clear_buffer (&self->bars);
-  cudaring_copier_clear (&self->copier);
+  cudaring_copier_reset (self->copier);
   cudaring_stamper_clear (&self->stamper);
   cudaring_gpu_reset (&self->gpu);
   return TRUE;
@@ -386,6 +387,7 @@ gst_cuda_ring_test_src_finalize (GObject *object)
 {
   GstCudaRingTestSrc *self = GST_CUDA_RING_TEST_SRC (object);
 
+  cudaring_copier_free (self->copier);
   cudaring_stats_free (self->stats);
   cudaring_gpu_clear (&self->gpu);
   G_OBJECT_CLASS (parent_class)->finalize (object);
@@ -396,6 +398,7 @@ gst_cuda_ring_test_src_init (GstCudaRingTestSrc *self)
 {
   cudaring_gpu_init (&self->gpu, self);
   self->stats = cudaring_stats_new ();
+  self->copier = cudaring_copier_new (GST_ELEMENT (self), self->stats);
   gst_base_src_set_format (GST_BASE_SRC (self), GST_FORMAT_TIME);
 }
 

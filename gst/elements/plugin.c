@@ -11,7 +11,10 @@ static gboolean
 plugin_init (GstPlugin *plugin)
 {
   cudaring_stamp_meta_register ();
-  return GST_ELEMENT_REGISTER (cudaringfilter, plugin) &&
+  return GST_ELEMENT_REGISTER (cudaringcopy, plugin) &&
+      GST_ELEMENT_REGISTER (cudaringeglsink, plugin) &&
+      GST_ELEMENT_REGISTER (cudaringeglsrc, plugin) &&
+      GST_ELEMENT_REGISTER (cudaringfilter, plugin) &&
       GST_ELEMENT_REGISTER (cudaringsink, plugin) && GST_ELEMENT_REGISTER (cudaringsrc, plugin) &&
       GST_ELEMENT_REGISTER (cudaringtestsrc, plugin) &&
       GST_ELEMENT_REGISTER (cudaringverify, plugin);

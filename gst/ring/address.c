@@ -6,6 +6,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/file.h>
 #include <sys/socket.h>
@@ -15,7 +16,23 @@
 
 #define MAX_NAME 64
 #define NAME_CHARACTERS G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "._-"
-#define SOCKET_TYPE (SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK)
+/* What is left of a socket address beside the folder's descriptor */
+#define MAX_SOCKET_FILE 80
+#define OUR_MARK ".cudaring-end-"
+
+static CudaRingAddress *
+address_new_in (const gchar *directory)
+{
+  CudaRingAddress *self = g_new0 (CudaRingAddress, 1);
+
+  if (!directory || !*directory)
+    directory = g_getenv ("CUDARING_DIR");
+  self->is_default = !directory || !*directory;
+  self->directory = self->is_default
+      ? g_build_filename (g_get_user_runtime_dir (), "cudaring", NULL)
+      : g_canonicalize_filename (directory, NULL);
+  return self;
+}
 
 CudaRingAddress *
 cudaring_address_new (const gchar *name, const gchar *directory, GError **error)
@@ -31,41 +48,109 @@ cudaring_address_new (const gchar *name, const gchar *directory, GError **error)
     return NULL;
   }
 
-  if (!directory || !*directory)
-    directory = g_getenv ("CUDARING_DIR");
-
-  CudaRingAddress *self = g_new0 (CudaRingAddress, 1);
-  self->name = g_strdup (name);
-  self->is_default = !directory || !*directory;
-  self->directory = self->is_default
-      ? g_build_filename (g_get_user_runtime_dir (), "cudaring", NULL)
-      : g_canonicalize_filename (directory, NULL);
+  CudaRingAddress *self = address_new_in (directory);
+  self->socket_file = g_strconcat (name, ".sock", NULL);
+  self->lock_file = g_strconcat (name, ".lock", NULL);
+  self->label = g_strdup_printf ("channel \"%s\" in %s", name, self->directory);
   return self;
+}
+
+CudaRingAddress *
+cudaring_address_new_egl (const gchar *path, gboolean is_given, GError **error)
+{
+  gboolean has_path = path && *path;
+  g_autofree gchar *directory = has_path ? g_path_get_dirname (path) : NULL;
+  g_autoptr (CudaRingAddress) self = address_new_in (directory);
+
+  self->is_egl = TRUE;
+  if (is_given && !has_path) {
+    self->label = g_strdup ("the given EGLStream");
+    return g_steal_pointer (&self);
+  }
+  self->socket_file = has_path ? g_path_get_basename (path) : g_strdup ("default.egl");
+  self->lock_file = g_strconcat (self->socket_file, ".cudaring-lock", NULL);
+
+  g_autofree gchar *whole = g_build_filename (self->directory, self->socket_file, NULL),
+                   *shown = g_filename_display_name (whole);
+  self->label = g_strconcat ("the EGLStream at ", shown, NULL);
+  if (strlen (self->socket_file) <= MAX_SOCKET_FILE && !(has_path && g_str_has_suffix (path, "/")))
+    return g_steal_pointer (&self);
+  cudaring_fail (error, CUDARING_ERROR_INVALID,
+      "`socket-path` must end in a file name of 1 to %d bytes.", MAX_SOCKET_FILE);
+  return NULL;
 }
 
 void
 cudaring_address_free (CudaRingAddress *self)
 {
-  g_free (self->name);
   g_free (self->directory);
+  g_free (self->socket_file);
+  g_free (self->lock_file);
+  g_free (self->label);
   g_free (self);
 }
 
 gboolean
 cudaring_address_equal (const CudaRingAddress *a, const CudaRingAddress *b)
 {
-  return g_str_equal (a->name, b->name) && g_str_equal (a->directory, b->directory);
+  return g_strcmp0 (a->socket_file, b->socket_file) == 0 &&
+      g_str_equal (a->directory, b->directory);
 }
 
 /* Going through the folder's descriptor frees its path from the 108 bytes of a socket address. */
 static struct sockaddr_un
-socket_address (int directory, const gchar *name)
+socket_address (int directory, const gchar *file)
 {
   struct sockaddr_un address = { .sun_family = AF_UNIX };
 
-  g_snprintf (
-      address.sun_path, sizeof address.sun_path, "/proc/self/fd/%d/%s.sock", directory, name);
+  g_snprintf (address.sun_path, sizeof address.sun_path, "/proc/self/fd/%d/%s", directory, file);
   return address;
+}
+
+/* NVIDIA's samples, which plain peers follow, use a stream socket. */
+static int
+socket_new (const CudaRingAddress *address)
+{
+  return socket (
+      AF_UNIX, (address->is_egl ? SOCK_STREAM : SOCK_SEQPACKET) | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+}
+
+static gchar *
+make_marked_name (void)
+{
+  g_autofree gchar *unique = g_uuid_string_random ();
+
+  return g_strconcat (OUR_MARK, unique, NULL);
+}
+
+/* In the abstract namespace, which leaves no file */
+static gboolean
+bind_marked (int socket)
+{
+  struct sockaddr_un address = { .sun_family = AF_UNIX };
+  g_autofree gchar *name = make_marked_name ();
+
+  g_strlcpy (address.sun_path + 1, name, sizeof address.sun_path - 1);
+  return bind (socket, (struct sockaddr *) &address, sizeof address) == 0;
+}
+
+gboolean
+cudaring_socket_peer_is_ours (int socket)
+{
+  struct sockaddr_un address = { .sun_family = AF_UNIX };
+  socklen_t size = sizeof address;
+
+  return getpeername (socket, (struct sockaddr *) &address, &size) == 0 &&
+      memmem (address.sun_path, sizeof address.sun_path, OUR_MARK, strlen (OUR_MARK));
+}
+
+gboolean
+cudaring_socket_peer_is_same_user (int socket)
+{
+  struct ucred peer;
+  socklen_t size = sizeof peer;
+
+  return getsockopt (socket, SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0 && peer.uid == geteuid ();
 }
 
 static gboolean
@@ -92,19 +177,18 @@ cudaring_address_connect (const CudaRingAddress *self, int *result, GError **err
     return errno == ENOENT ||
         cudaring_fail_errno (error, "Could not open the channel folder %s", self->directory);
 
-  struct sockaddr_un address = socket_address (directory, self->name);
+  struct sockaddr_un address = socket_address (directory, self->socket_file);
   gboolean ok = check_private (self, directory, error);
   if (ok) {
-    *result = socket (AF_UNIX, SOCKET_TYPE, 0);
-    if (*result < 0 || connect (*result, (struct sockaddr *) &address, sizeof address) < 0) {
+    *result = socket_new (self);
+    if (*result < 0 || (self->is_egl && !bind_marked (*result)) ||
+        connect (*result, (struct sockaddr *) &address, sizeof address) < 0) {
       if (errno == EACCES)
         ok = cudaring_fail (error, CUDARING_ERROR_DENIED,
-            "This user may not read channel \"%s\" in %s. Run as its writer's user, or widen the "
-            "writer's `permissions`.",
-            self->name, self->directory);
+            "This user may not read %s. Run as its writer's user%s.", self->label,
+            self->is_egl ? "" : ", or widen the writer's `permissions`");
       else if (errno != ENOENT && errno != ECONNREFUSED && errno != EAGAIN)
-        ok = cudaring_fail_errno (
-            error, "Could not connect to channel \"%s\" in %s", self->name, self->directory);
+        ok = cudaring_fail_errno (error, "Could not connect to %s", self->label);
       cudaring_close (result);
     }
   }
@@ -116,7 +200,7 @@ static gboolean
 take_name (
     CudaRingListener *self, const CudaRingAddress *address, guint permissions, GError **error)
 {
-  g_autofree gchar *file = g_strconcat (self->name, ".lock", NULL);
+  const gchar *file = self->lock_file;
   struct stat locked, named;
 
   for (;;) {
@@ -133,38 +217,48 @@ take_name (
 
   if (errno == EWOULDBLOCK)
     cudaring_fail (error, CUDARING_ERROR_TAKEN,
-        "Channel \"%s\" in %s already has a writer. Stop that one, or choose another `channel`.",
-        self->name, address->directory);
+        "%c%s already has a writer. Stop that one, or choose another `%s`.",
+        g_ascii_toupper (address->label[0]), address->label + 1,
+        address->is_egl ? "socket-path" : "channel");
   else
-    cudaring_fail_errno (
-        error, "Could not create channel \"%s\" in %s", self->name, address->directory);
+    cudaring_fail_errno (error, "Could not create %s", address->label);
   cudaring_close (&self->lock);
   return FALSE;
 }
 
-static void
-remove_file (CudaRingListener *self, const gchar *suffix)
+/* A dead writer's socket is replaced, but a user's path may name any file. */
+static gboolean
+check_replaceable (CudaRingListener *self, const CudaRingAddress *address, GError **error)
 {
-  g_autofree gchar *file = g_strconcat (self->name, suffix, NULL);
+  struct stat status;
 
-  unlinkat (self->directory, file, 0);
+  return fstatat (self->directory, self->socket_file, &status, AT_SYMLINK_NOFOLLOW) < 0 ||
+      S_ISSOCK (status.st_mode) ||
+      cudaring_fail (error, CUDARING_ERROR_INVALID,
+          "A file that is not a socket is in the place of %s. Move it, or choose another name.",
+          address->label);
 }
 
+/* A socket keeps the name that it was bound to when its file is renamed, which is how it bears the
+ * mark. */
 static gboolean
 start_listening (
     CudaRingListener *self, const CudaRingAddress *address, guint permissions, GError **error)
 {
-  struct sockaddr_un path = socket_address (self->directory, self->name);
+  g_autofree gchar *first_name = make_marked_name ();
+  struct sockaddr_un path = socket_address (self->directory, first_name);
 
-  remove_file (self, ".sock"); /* a dead writer's */
-  self->socket = socket (AF_UNIX, SOCKET_TYPE, 0);
+  self->socket = socket_new (address);
   /* The file is born with the socket's mode less the umask, so it is never too open. */
-  if (self->socket < 0 || fchmod (self->socket, permissions) < 0 ||
-      bind (self->socket, (struct sockaddr *) &path, sizeof path) < 0 ||
-      chmod (path.sun_path, permissions) < 0 || listen (self->socket, SOMAXCONN) < 0)
-    return cudaring_fail_errno (
-        error, "Could not listen on channel \"%s\" in %s", self->name, address->directory);
-  return TRUE;
+  if (self->socket >= 0 && fchmod (self->socket, permissions) == 0 &&
+      bind (self->socket, (struct sockaddr *) &path, sizeof path) == 0 &&
+      chmod (path.sun_path, permissions) == 0 && listen (self->socket, SOMAXCONN) == 0 &&
+      renameat (self->directory, first_name, self->directory, self->socket_file) == 0)
+    return TRUE;
+  cudaring_fail_errno (error, "Could not listen on %s", address->label);
+  unlinkat (self->directory, first_name, 0);
+  cudaring_close (&self->socket);
+  return FALSE;
 }
 
 CudaRingListener *
@@ -174,16 +268,17 @@ cudaring_listener_new (const CudaRingAddress *address, guint permissions, GError
   /* Whoever may connect must be able to reach the socket in a folder that we make. */
   int mode = 0700 | (permissions & 0060 ? 0050 : 0) | (permissions & 0006 ? 0055 : 0);
 
-  *self = (CudaRingListener){ -1, -1, -1, g_strdup (address->name) };
+  *self = (CudaRingListener){ -1, -1, -1, g_strdup (address->socket_file),
+    g_strdup (address->lock_file) };
   if (g_mkdir_with_parents (address->directory, address->is_default ? 0700 : mode) == 0)
     self->directory = open (address->directory, O_PATH | O_DIRECTORY | O_CLOEXEC);
 
   if (self->directory < 0)
-    cudaring_fail_errno (error,
-        "Could not create the channel folder %s (`directory` or CUDARING_DIR names another)",
-        address->directory);
+    cudaring_fail_errno (error, "Could not create the %s folder %s (%s names another)",
+        address->is_egl ? "socket's" : "channel", address->directory,
+        address->is_egl ? "`socket-path`" : "`directory` or CUDARING_DIR");
   else if (check_private (address, self->directory, error) &&
-      take_name (self, address, permissions, error) &&
+      take_name (self, address, permissions, error) && check_replaceable (self, address, error) &&
       start_listening (self, address, permissions, error))
     return self;
 
@@ -194,13 +289,14 @@ cudaring_listener_new (const CudaRingAddress *address, guint permissions, GError
 void
 cudaring_listener_free (CudaRingListener *self)
 {
-  if (self->lock >= 0) {
-    remove_file (self, ".sock");
-    remove_file (self, ".lock");
-  }
+  if (self->socket >= 0)
+    unlinkat (self->directory, self->socket_file, 0);
+  if (self->lock >= 0)
+    unlinkat (self->directory, self->lock_file, 0);
   cudaring_close (&self->socket);
   cudaring_close (&self->lock);
   cudaring_close (&self->directory);
-  g_free (self->name);
+  g_free (self->socket_file);
+  g_free (self->lock_file);
   g_free (self);
 }

@@ -1,24 +1,29 @@
 /* SPDX-License-Identifier: MIT */
-/* Where a channel lives: NAME.sock, and NAME.lock, which its writer keeps locked. */
+/* Where a channel or an EGLStream lives: a socket, and a file that its writer keeps locked. */
 #pragma once
 
 #include <glib.h>
 
 typedef struct {
-  gchar *name;
   gchar *directory;
+  gchar *socket_file; /* NULL for a program's own stream that needs no meeting */
+  gchar *lock_file;
+  gchar *label;        /* what messages call it */
   gboolean is_default; /* nobody named the folder, so it must be private */
+  gboolean is_egl;
 } CudaRingAddress;
 
 typedef struct {
   int socket;
   int lock;
   int directory;
-  gchar *name;
+  gchar *socket_file, *lock_file;
 } CudaRingListener;
 
 /* @directory may be NULL, for $CUDARING_DIR or else the user's runtime directory. */
 CudaRingAddress *cudaring_address_new (const gchar *name, const gchar *directory, GError **error);
+/* With no @path, it is default.egl among the channels, or nowhere if the stream @is_given. */
+CudaRingAddress *cudaring_address_new_egl (const gchar *path, gboolean is_given, GError **error);
 void cudaring_address_free (CudaRingAddress *address);
 gboolean cudaring_address_equal (const CudaRingAddress *a, const CudaRingAddress *b);
 
@@ -28,5 +33,10 @@ gboolean cudaring_address_connect (const CudaRingAddress *address, int *socket, 
 CudaRingListener *cudaring_listener_new (
     const CudaRingAddress *address, guint permissions, GError **error);
 void cudaring_listener_free (CudaRingListener *listener);
+
+gboolean cudaring_socket_peer_is_same_user (int socket);
+/* Whether the peer on an EGLStream's socket is one of our ends. They are known by the names of
+ * their sockets, so that a plain peer is sent no byte that it does not expect. */
+gboolean cudaring_socket_peer_is_ours (int socket);
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC (CudaRingAddress, cudaring_address_free)

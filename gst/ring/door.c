@@ -69,14 +69,11 @@ cudaring_publisher_turn_away (CudaRingPublisher *self, const GError *reason)
 static gboolean
 may_join (CudaRingPublisher *self, int socket, const CudaRingMessage *message, GError **error)
 {
-  struct ucred peer;
-  socklen_t size = sizeof peer;
 
   if (message->type != CUDARING_MESSAGE_HELLO || message->hello.max_held > CUDARING_MAX_HELD)
     return cudaring_fail (error, CUDARING_ERROR_PEER, "The request made no sense to it.");
   /* The socket's mode decides, except that it would let root in. */
-  if (!(self->config.permissions & 0066) &&
-      (getsockopt (socket, SOL_SOCKET, SO_PEERCRED, &peer, &size) < 0 || peer.uid != geteuid ()))
+  if (!(self->config.permissions & 0066) && !cudaring_socket_peer_is_same_user (socket))
     return cudaring_fail (error, CUDARING_ERROR_DENIED,
         "It belongs to another user. Run as that user, or widen its `permissions`.");
   if (self->clients->len >= CUDARING_MAX_READERS)

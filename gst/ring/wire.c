@@ -18,7 +18,7 @@ fds_of (const CudaRingMessage *message)
 {
   if (message->type == CUDARING_MESSAGE_WELCOME)
     return 2;
-  return message->type == CUDARING_MESSAGE_CHUNK ? 1 : 0;
+  return message->type == CUDARING_MESSAGE_CHUNK || message->type == CUDARING_MESSAGE_OFFER ? 1 : 0;
 }
 
 static gsize
@@ -29,16 +29,14 @@ size_of (const CudaRingMessage *message)
 }
 
 gboolean
-cudaring_wire_send (int socket, CudaRingMessage *message, const int *fds)
+cudaring_socket_send (int socket, gconstpointer data, gsize size, const int *fds, guint n_fds)
 {
-  struct iovec part = { message, size_of (message) };
+  struct iovec part = { (gpointer) data, size };
   struct msghdr packet = { .msg_iov = &part, .msg_iovlen = 1 };
-  gsize fd_bytes = fds_of (message) * sizeof (int);
+  gsize fd_bytes = n_fds * sizeof (int);
   Control control = { .bytes = { 0 } };
 
-  message->magic = CUDARING_WIRE_MAGIC;
-  message->version = CUDARING_WIRE_VERSION;
-  if (fds) {
+  if (n_fds > 0) {
     control.header.cmsg_len = CMSG_LEN (fd_bytes);
     control.header.cmsg_level = SOL_SOCKET;
     control.header.cmsg_type = SCM_RIGHTS;
@@ -47,6 +45,14 @@ cudaring_wire_send (int socket, CudaRingMessage *message, const int *fds)
     packet.msg_controllen = CMSG_SPACE (fd_bytes);
   }
   return sendmsg (socket, &packet, MSG_DONTWAIT | MSG_NOSIGNAL) > 0;
+}
+
+gboolean
+cudaring_wire_send (int socket, CudaRingMessage *message, const int *fds)
+{
+  message->magic = CUDARING_WIRE_MAGIC;
+  message->version = CUDARING_WIRE_VERSION;
+  return cudaring_socket_send (socket, message, size_of (message), fds, fds ? fds_of (message) : 0);
 }
 
 void
@@ -76,16 +82,13 @@ check (const CudaRingMessage *message, gsize size, gsize n_fds, int flags, GErro
   return TRUE;
 }
 
-CudaRingWireResult
-cudaring_wire_receive (
-    int socket, CudaRingMessage *message, int fds[CUDARING_WIRE_FDS], GError **error)
+static gssize
+receive (int socket, struct iovec part, int fds[CUDARING_WIRE_FDS], int *flags)
 {
-  struct iovec part = { message, sizeof *message };
   Control control;
   struct msghdr packet = {
     .msg_iov = &part, .msg_iovlen = 1, .msg_control = &control, .msg_controllen = sizeof control
   };
-  gsize fd_bytes = 0;
   gssize size;
 
   fds[0] = fds[1] = -1;
@@ -94,13 +97,38 @@ cudaring_wire_receive (
     size = recvmsg (socket, &packet, MSG_DONTWAIT | MSG_CMSG_CLOEXEC);
   while (size < 0 && errno == ECONNRESET);
   if (size < 0)
-    return errno == EAGAIN ? CUDARING_WIRE_EMPTY : CUDARING_WIRE_CLOSED;
+    return errno == EAGAIN ? -1 : 0;
 
-  if (CMSG_FIRSTHDR (&packet) && control.header.cmsg_type == SCM_RIGHTS) {
-    fd_bytes = control.header.cmsg_len - CMSG_LEN (0);
-    memcpy (fds, control.bytes + CMSG_LEN (0), fd_bytes);
+  if (CMSG_FIRSTHDR (&packet) && control.header.cmsg_type == SCM_RIGHTS)
+    memcpy (fds, control.bytes + CMSG_LEN (0), control.header.cmsg_len - CMSG_LEN (0));
+  *flags = packet.msg_flags;
+  return size;
+}
+
+gssize
+cudaring_socket_receive (int socket, gpointer data, gsize size, int *fd)
+{
+  int fds[CUDARING_WIRE_FDS], flags;
+  gssize result = receive (socket, (struct iovec){ data, size }, fds, &flags);
+
+  if (fd) {
+    *fd = fds[0];
+    fds[0] = -1;
   }
-  if (size > 0 && check (message, size, fd_bytes / sizeof (int), packet.msg_flags, error))
+  cudaring_wire_close_fds (fds);
+  return result;
+}
+
+CudaRingWireResult
+cudaring_wire_receive (
+    int socket, CudaRingMessage *message, int fds[CUDARING_WIRE_FDS], GError **error)
+{
+  int flags = 0;
+  gssize size = receive (socket, (struct iovec){ message, sizeof *message }, fds, &flags);
+
+  if (size < 0)
+    return CUDARING_WIRE_EMPTY;
+  if (size > 0 && check (message, size, (fds[0] >= 0) + (fds[1] >= 0), flags, error))
     return CUDARING_WIRE_OK;
   cudaring_wire_close_fds (fds);
   return size == 0 ? CUDARING_WIRE_CLOSED : CUDARING_WIRE_BAD;

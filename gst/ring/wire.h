@@ -17,6 +17,7 @@ typedef enum {
   CUDARING_MESSAGE_REFUSAL, /* one answer to it */
   CUDARING_MESSAGE_WELCOME, /* the other, with the board and the seat */
   CUDARING_MESSAGE_CHUNK,   /* more slots, with their memory */
+  CUDARING_MESSAGE_OFFER,   /* the first of an EGLStream's producer, with its board */
 } CudaRingMessageType;
 
 typedef struct {
@@ -63,6 +64,13 @@ typedef enum {
   CUDARING_WIRE_CLOSED,
   CUDARING_WIRE_BAD,
 } CudaRingWireResult;
+
+/* Any bytes, with up to CUDARING_WIRE_FDS descriptors */
+gboolean cudaring_socket_send (
+    int socket, gconstpointer data, gsize size, const int *fds, guint n_fds);
+/* The size, which is 0 after a hang-up, or -1 if there is nothing. Sets @fd, if it is not NULL, to
+ * the descriptor that came along, or to -1. */
+gssize cudaring_socket_receive (int socket, gpointer data, gsize size, int *fd);
 
 /* Fills in the magic and version. @fds has as many entries as the message's type calls for. */
 gboolean cudaring_wire_send (int socket, CudaRingMessage *message, const int *fds);

@@ -64,7 +64,7 @@ GST_START_TEST (caps_that_cannot_be_met_are_named)
   g_autoptr (Pipe) wrong = pipe_play (SRC " ! video/x-raw,format=RGB ! fakesink");
 
   pipe_expect_error (wrong, GST_RESOURCE_ERROR_SETTINGS,
-      "The channel carries *NV12*, but downstream takes only *RGB*cudaringfilter*");
+      "The writer sends *NV12*, but downstream takes only *RGB*cudaringfilter*");
 
   /* The file has not been ended by that reader. */
   g_autoptr (Pipe) right =
@@ -196,5 +196,5 @@ make_suite (void)
 int
 main (void)
 {
-  return rig_run (make_suite, FALSE);
+  return rig_run (make_suite, 0);
 }

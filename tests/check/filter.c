@@ -223,5 +223,5 @@ make_suite (void)
 int
 main (void)
 {
-  return rig_run (make_suite, FALSE);
+  return rig_run (make_suite, 0);
 }

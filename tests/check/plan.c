@@ -2,18 +2,21 @@
 /* Layouts, transfer plans and the statistics, without elements. */
 #include "rig.h"
 
-#include "cudaring/stats.h"
+#include "cudaring/copier.h"
 #include "cudaring/surface.h"
+#include "device/plan.h"
 
 GST_START_TEST (every_format_copies_between_any_layouts)
 {
   g_autoptr (GRand) random = g_rand_new_with_seed (1);
-  CudaRingCopier copier = { .device = NULL };
+  CudaRingStats *stats = cudaring_stats_new ();
+  CudaRingCopier *copier = cudaring_copier_new (NULL, stats);
   guint n_formats;
   const GstVideoFormat *formats = gst_video_formats_raw (&n_formats);
 
   for (guint i = 0; i < n_formats * 24; i++) {
-    gint limit = i % 3 ? 200 : 5;
+    /* Now and then, one so large that threads share it */
+    gint limit = i % 97 == 0 ? 1600 : i % 3 ? 200 : 5;
     gint width = g_rand_int_range (random, 1, limit);
     GstVideoInfo info = picture_info (formats[i / 24], width, g_rand_int_range (random, 1, limit));
     g_autoptr (GstBuffer) from = picture_new (&info, i % N_PICTURE_STYLES, random);
@@ -22,11 +25,63 @@ GST_START_TEST (every_format_copies_between_any_layouts)
     g_autoptr (GError) error = NULL;
 
     fail_unless (
-        cudaring_copier_copy (&copier, &info, from, to, &error) && pixels_equal (from, to, &info),
+        cudaring_copier_copy (copier, &info, from, to, &error) && pixels_equal (from, to, &info),
         "%s %dx%d: %s", GST_VIDEO_INFO_NAME (&info), info.width, info.height,
         error ? error->message : "differs");
   }
-  cudaring_copier_clear (&copier);
+  cudaring_copier_free (copier);
+  cudaring_stats_free (stats);
+}
+GST_END_TEST
+
+static void
+run_part (CudaRingPlan *plan, guint part, guint n_parts, gconstpointer src, gpointer dst)
+{
+  g_autoptr (CudaRingDevice) host = cudaring_device_new_host ();
+
+  fail_unless (cudaring_plan_run_parts (plan, part, part + 1, n_parts, host, NULL, src, dst, NULL));
+}
+
+/* The staging memory is wiped after each part, so a part that needed another would show. Comparing
+ * whole buffers shows a write to the padding too. */
+GST_START_TEST (a_chain_run_in_parts_equals_the_plan)
+{
+  g_autoptr (GRand) random = g_rand_new_with_seed (4);
+  g_autoptr (CudaRingDevice) host = cudaring_device_new_host ();
+  CudaRingPlan plan = { .pieces = NULL }, first = plan, second = plan;
+  guint n_formats;
+  const GstVideoFormat *formats = gst_video_formats_raw (&n_formats);
+
+  for (guint i = 0; i < n_formats * 9; i++) {
+    static const PictureStyle styles[] = { PICTURE_PLAIN, PICTURE_PADDED, PICTURE_BOTTOM_UP };
+    gint width = g_rand_int_range (random, 1, 150);
+    GstVideoInfo info = picture_info (formats[i / 9], width, g_rand_int_range (random, 1, 90));
+    g_autoptr (GstBuffer) src = picture_new (&info, styles[i % 3], random),
+                          whole = picture_new (&info, styles[i / 3 % 3], random),
+                          chained = gst_buffer_copy_deep (whole);
+    g_auto (CudaRingSurface) from = { 0 }, to = { 0 }, other = { 0 };
+    guint n_parts = g_rand_int_range (random, 1, 9);
+
+    fail_unless (cudaring_surface_map (&from, src, &info, GST_MAP_READ, NULL) &&
+        cudaring_surface_map (&to, whole, &info, GST_MAP_READWRITE, NULL) &&
+        cudaring_surface_map (&other, chained, &info, GST_MAP_READWRITE, NULL));
+    cudaring_plan_update (&plan, &from.layout, &to.layout);
+    fail_if (cudaring_plan_update (&plan, &from.layout, &to.layout));
+    cudaring_plan_chain (&plan, &first, &second);
+    fail_unless (cudaring_plan_run (&plan, host, NULL, from.data, to.data, NULL));
+
+    g_autofree guint8 *staging = g_malloc (plan.size);
+    for (guint part = n_parts; part-- > 0;) {
+      memset (staging, (int) part, plan.size);
+      run_part (&first, part, n_parts, from.data, staging);
+      run_part (&second, part, n_parts, staging, other.data);
+    }
+    fail_unless (memcmp (to.frame.map[0].data, other.frame.map[0].data, to.frame.map[0].size) == 0,
+        "%s %dx%d in %u parts", GST_VIDEO_INFO_NAME (&info), info.width, info.height, n_parts);
+  }
+  cudaring_plan_clear (&plan);
+  cudaring_plan_clear (&first);
+  cudaring_plan_clear (&second);
 }
 GST_END_TEST
 
@@ -113,6 +168,7 @@ make_suite (void)
   Suite *suite = rig_suite ("plan", &tests);
 
   tcase_add_test (tests, every_format_copies_between_any_layouts);
+  tcase_add_test (tests, a_chain_run_in_parts_equals_the_plan);
   tcase_add_test (tests, neighbouring_pieces_merge);
   tcase_add_test (tests, planes_outside_the_memory_are_refused);
   tcase_add_test (tests, times_are_summarised);
@@ -122,5 +178,5 @@ make_suite (void)
 int
 main (void)
 {
-  return rig_run (make_suite, FALSE);
+  return rig_run (make_suite, 0);
 }

@@ -1,40 +1,9 @@
 /* SPDX-License-Identifier: MIT */
 /* GPU memory: its ordering against queued work, its kinds, and its lifetime. */
-#include "rig.h"
-
-#include "device/driver.h"
-
-#include <gmodule.h>
+#include "calls.h"
 
 #define N_DELAYED 60
 #define DELAYED_CAPS CUDA ",format=RGBA,width=256,height=64"
-
-static gpointer
-find (const gchar *name)
-{
-  gpointer function = NULL;
-
-  fail_unless (
-      g_module_symbol (g_module_open ("libcuda.so.1", G_MODULE_BIND_LAZY), name, &function));
-  return function;
-}
-
-#define CALL(function, ...) \
-  assert_equals_int ( \
-      ((__typeof__ (function) *) find (G_STRINGIFY (function))) (__VA_ARGS__), CUDA_SUCCESS)
-
-static void
-sleep_20_ms (void *unused)
-{
-  g_usleep (20000);
-}
-
-static GstCudaMemory *
-cuda_memory_of (GstBuffer *buffer)
-{
-  fail_unless (gst_is_cuda_memory (gst_buffer_peek_memory (buffer, 0)));
-  return GST_CUDA_MEMORY_CAST (gst_buffer_peek_memory (buffer, 0));
-}
 
 static CUdeviceptr
 address_of (GstBuffer *buffer)
@@ -47,19 +16,6 @@ address_of (GstBuffer *buffer)
   return address;
 }
 
-/* Queued behind this frame's write, and so ahead of the next one's */
-static GstPadProbeReturn
-delay_writes (GstPad *pad, GstPadProbeInfo *info, gpointer unused)
-{
-  GstCudaMemory *memory = cuda_memory_of (GST_PAD_PROBE_INFO_BUFFER (info));
-
-  gst_cuda_context_push (memory->context);
-  CALL (cuLaunchHostFunc, gst_cuda_stream_get_handle (gst_cuda_memory_get_stream (memory)),
-      sleep_20_ms, NULL);
-  gst_cuda_context_pop (NULL);
-  return GST_PAD_PROBE_OK;
-}
-
 GST_START_TEST (a_frame_is_not_read_before_its_queued_write)
 {
   g_autoptr (Pipe) writer = pipe_new ("cudaringtestsrc name=maker num-buffers=%d ! " DELAYED_CAPS
@@ -67,8 +23,8 @@ GST_START_TEST (a_frame_is_not_read_before_its_queued_write)
       N_DELAYED, __i__ ? "identity drop-allocation=true" : "identity");
   GSubprocess *reader = launch (NULL, "cudaringsrc ! cudaringverify ! fakesink");
 
-  gst_pad_add_probe (pipe_get (writer, "maker")->srcpads->data, GST_PAD_PROBE_TYPE_BUFFER,
-      delay_writes, NULL, NULL);
+  gst_pad_add_probe (
+      pipe_get (writer, "maker")->srcpads->data, GST_PAD_PROBE_TYPE_BUFFER, delay_work, NULL, NULL);
   pipe_set_state (writer, GST_STATE_PLAYING);
   fail_unless (launch_succeeds (reader));
   assert_equals_uint64 (pipe_stat (writer, "sink", "delivered"), N_DELAYED);
@@ -135,7 +91,7 @@ GST_END_TEST
 GST_START_TEST (mapped_memory_serves_cpu_and_gpu_readers_without_a_copy)
 {
   g_autoptr (Pipe) writer =
-      pipe_play ("cudaringtestsrc num-buffers=100 ! %s,format=RGBA,width=640,height=360 ! " SINK
+      pipe_play ("cudaringtestsrc num-buffers=10000 ! %s,format=RGBA,width=640,height=90 ! " SINK
                  " memory=mapped min-readers=3",
           __i__ ? CUDA : "video/x-raw");
   g_autoptr (Pipe) on_gpu = pipe_play (SRC " ! " CUDA " ! " VERIFY " ! fakesink");
@@ -143,8 +99,8 @@ GST_START_TEST (mapped_memory_serves_cpu_and_gpu_readers_without_a_copy)
 
   fail_unless (launch_succeeds (
       launch ("env CUDA_VISIBLE_DEVICES=", "cudaringsrc ! cudaringverify ! fakesink")));
-  pipe_assert_verified (on_gpu, 100);
-  pipe_assert_verified (on_host, 100);
+  pipe_assert_verified (on_gpu, 10000);
+  pipe_assert_verified (on_host, 10000);
   pipe_assert_stat_text (on_gpu, "verify", "device", "cuda:0");
   pipe_assert_stat_text (on_host, "verify", "device", "host");
   assert_equals_uint64 (pipe_stat (writer, "sink", "copied") + pipe_stat (on_gpu, "src", "copied") +
@@ -276,5 +232,5 @@ make_suite (void)
 int
 main (void)
 {
-  return rig_run (make_suite, TRUE);
+  return rig_run (make_suite, 1);
 }

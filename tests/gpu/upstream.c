@@ -224,5 +224,5 @@ make_suite (void)
 int
 main (void)
 {
-  return rig_run (make_suite, TRUE);
+  return rig_run (make_suite, 1);
 }
