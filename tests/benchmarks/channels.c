@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: MIT */
-/* Channels beside upstream's cudaipc and unixfd elements. docs/performance.md has the method.
- * Arguments name the cases to run; with none, all that this machine can. */
+/* Channels beside upstream's cudaipc and unixfd elements, and the EGLStream pair beside a bare one.
+ * docs/performance.md has the method. Arguments name the cases to run; with none, all that this
+ * machine can. */
 #include "sides.h"
 
 #include "common.h"
@@ -24,9 +25,11 @@
 #define TO_RGBA "cudaconvert ! " CUDA ",format=RGBA ! "
 #define SCALE "cudaconvertscale ! " CUDA ",format=RGBP,width=640,height=640"
 #define TO_MODEL " ! " SCALE
+#define WORK "cudaringfilter ops=invert"
 
 typedef struct {
-  const gchar *writer, *reader;
+  const gchar *writer,
+      *reader; /* with no writer, a bare EGLStream; its reader works if it is set */
 } Pair;
 
 typedef struct {
@@ -59,6 +62,11 @@ static const Case cases[] = {
       { "cudaupload ! " CUDA " ! " IPC_SINK, IPC_SRC }, 0, 0, 0 },
   { "download", TRUE, 1, CUDA ",format=NV12" HD, { "cudaringsink", "cudaringsrc ! video/x-raw" },
       { IPC_SINK, IPC_SRC " ! cudadownload ! video/x-raw" }, 0, 0, 0 },
+  { "egl", TRUE, 1, CUDA ",format=RGBA" HD,
+      { WORK " ! cudaringeglsink live=true", "cudaringeglsrc" }, { NULL, NULL }, 0.9, 1.2, 2 },
+  { "egl-work", TRUE, 1, CUDA ",format=RGBA" HD,
+      { WORK " ! cudaringeglsink live=true", "cudaringeglsrc ! " WORK }, { NULL, WORK }, 0.9, 1.2,
+      0 },
   { "host", FALSE, 1, "video/x-raw,format=RGBA" HD, { "cudaringsink memory=host", "cudaringsrc" },
       { FD_SINK, FD_SRC }, 2, 0, 1 },
 };
@@ -209,21 +217,26 @@ measure (const Case *test, const Pair *pair)
   Result result = { 0 };
 
   run.control->rate = LATENCY_RATE;
-  if (bench_fork (&run.processes[0]))
+  if (bench_fork (&run.processes[0])) {
+    if (!pair->writer)
+      bench_write_bare (run.control);
     bench_write (run.control, test->caps, pair->writer);
+  }
   wait_for_frames (&run, 0);
   for (guint i = 0; i < test->n_readers; i++) {
     if (!bench_fork (&run.processes[1 + i]))
       continue;
     if (pair == &floor_pair)
       bench_read_floor (run.control, CUDA ",format=RGBA" HD, pair->reader);
+    if (!pair->writer)
+      bench_read_bare (run.control, pair->reader != NULL);
     bench_read (run.control, i, pair->reader);
   }
   wait_for_frames (&run, test->n_readers);
 
   if (pair != &floor_pair) {
     measure_rate (&run, 0, 0.3); /* until every buffer has been used once */
-    result.rate = measure_best_rate (&run, test->needs_gpu && pair == &test->peer);
+    result.rate = measure_best_rate (&run, test->needs_gpu && pair == &test->peer && pair->writer);
   }
   measure_latency (&run, FALSE, &result.p50, &result.p99);
   if (pair != &floor_pair && test->latency > 0)
@@ -231,6 +244,9 @@ measure (const Case *test, const Pair *pair)
   if (pair != &floor_pair && test->cpu > 0)
     measure_cpu (&run, &result);
 
+  /* So that none sees another die */
+  for (guint i = 0; i <= test->n_readers; i++)
+    kill (run.processes[i], SIGSTOP);
   for (guint i = test->n_readers + 1; i-- > 0;) {
     kill (run.processes[i], SIGKILL);
     waitpid (run.processes[i], NULL, 0);
@@ -301,6 +317,8 @@ main (int argc, char **argv)
   /* What the killed writers left */
   g_unlink ("default.sock");
   g_unlink ("default.lock");
+  g_unlink ("default.egl");
+  g_unlink ("default.egl.cudaring-lock");
   g_rmdir (folder);
   return 0;
 }

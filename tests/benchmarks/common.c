@@ -42,6 +42,18 @@ bench_make_pipeline (const gchar *description)
   return pipeline;
 }
 
+void
+bench_finish_work (GstBuffer *buffer)
+{
+  GstMemory *memory = gst_buffer_peek_memory (buffer, 0);
+  GstMapInfo map;
+
+  if (gst_is_cuda_memory (memory))
+    gst_cuda_memory_sync (GST_CUDA_MEMORY_CAST (memory));
+  else if (gst_memory_map (memory, &map, GST_MAP_READ))
+    gst_memory_unmap (memory, &map);
+}
+
 gboolean
 bench_fork (pid_t *process)
 {

@@ -195,7 +195,8 @@ run_points (void)
 
   for (guint i = 0; i < G_N_ELEMENTS (jobs); i++)
     report (jobs[i][0], time_filter (RGBA UHD, jobs[i][1], RGBA), "a copy on the GPU",
-        bench_time_copy ((gsize) 3840 * 2160 * 4), 1 / 1.15);
+        bench_time_copy ((gsize) 3840 * 2160 * 4, CUDARING_MEMORY_PRIVATE, CUDARING_MEMORY_PRIVATE),
+        1 / 1.15);
 }
 
 static void

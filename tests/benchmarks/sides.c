@@ -91,9 +91,11 @@ fill_once (GstBuffer *buffer)
   gst_mini_object_set_qdata (GST_MINI_OBJECT (memory), filled, memory, NULL);
 }
 
-static void
-pace (guint rate, guint64 last)
+void
+bench_pace (BenchControl *control)
 {
+  guint rate = control->rate;
+  guint64 last = control->sent_at + (control->uneven ? g_random_int_range (0, 2 * CUDARING_MS) : 0);
   guint64 due = rate ? last + GST_SECOND / rate : 0, now = cudaring_now ();
 
   /* A sleep is too coarse for high rates. */
@@ -101,6 +103,7 @@ pace (guint rate, guint64 last)
     g_usleep ((due - now) / CUDARING_US);
   while (now < due && rate > 1000)
     now = cudaring_now ();
+  control->sent_at = cudaring_now ();
 }
 
 /* Starts @pipeline, and returns a pad that feeds it. */
@@ -121,19 +124,10 @@ start_feeding (GstElement *pipeline, GstCaps *caps)
   return pad;
 }
 
-static void
-finish_work (GstBuffer *buffer)
-{
-  GstMemory *memory = gst_buffer_peek_memory (buffer, 0);
-
-  if (gst_is_cuda_memory (memory))
-    gst_cuda_memory_sync (GST_CUDA_MEMORY_CAST (memory));
-}
-
 static GstPadProbeReturn
 on_floor_frame (GstPad *pad, GstPadProbeInfo *info, gpointer control)
 {
-  finish_work (GST_PAD_PROBE_INFO_BUFFER (info));
+  bench_finish_work (GST_PAD_PROBE_INFO_BUFFER (info));
   ((BenchControl *) control)->finished++;
   return GST_PAD_PROBE_OK;
 }
@@ -153,9 +147,7 @@ bench_write (BenchControl *control, const gchar *caps_text, const gchar *element
         floor->sinkpads->data, GST_PAD_PROBE_TYPE_BUFFER, on_floor_frame, control, NULL);
   for (GstBuffer *buffer; gst_buffer_pool_acquire_buffer (pool, &buffer, NULL) == GST_FLOW_OK;) {
     fill_once (buffer);
-    pace (control->rate,
-        control->sent_at + (control->uneven ? g_random_int_range (0, 2 * CUDARING_MS) : 0));
-    control->sent_at = cudaring_now ();
+    bench_pace (control);
     GST_BUFFER_PTS (buffer) = control->sent_at - first;
     if (gst_pad_push (pad, buffer) != GST_FLOW_OK)
       break;
@@ -164,26 +156,19 @@ bench_write (BenchControl *control, const gchar *caps_text, const gchar *element
   _exit (1);
 }
 
-typedef struct {
-  BenchControl *control;
-  BenchReader *shared;
-  BenchMark mark;
-} Counter;
-
-static GstPadProbeReturn
-on_frame (GstPad *pad, GstPadProbeInfo *info, gpointer data)
+void
+bench_count (BenchCounter *counter, void (*finish_work) (gpointer), gpointer data)
 {
-  Counter *counter = data;
   BenchReader *shared = counter->shared;
   gboolean timing = counter->control->timing;
 
   counter->mark.frames++;
   if (counter->control->resting ||
       (!timing && cudaring_now () - counter->mark.time < MARK_INTERVAL))
-    return GST_PAD_PROBE_OK;
+    return;
 
   /* Only finished work counts. */
-  finish_work (GST_PAD_PROBE_INFO_BUFFER (info));
+  finish_work (data);
   counter->mark.time = cudaring_now ();
   shared->marks[!shared->mark] = counter->mark;
   shared->mark = !shared->mark;
@@ -191,6 +176,17 @@ on_frame (GstPad *pad, GstPadProbeInfo *info, gpointer data)
     shared->latencies[shared->n_samples] = counter->mark.time - counter->control->sent_at;
     shared->n_samples++;
   }
+}
+
+static GstPadProbeReturn
+on_frame (GstPad *pad, GstPadProbeInfo *info, gpointer counter)
+{
+  GstBuffer *buffer = GST_PAD_PROBE_INFO_BUFFER (info);
+
+  /* Each frame in system memory is mapped, as any element would. */
+  if (!gst_is_cuda_memory (gst_buffer_peek_memory (buffer, 0)))
+    bench_finish_work (buffer);
+  bench_count (counter, (void (*) (gpointer)) bench_finish_work, buffer);
   return GST_PAD_PROBE_OK;
 }
 
@@ -201,9 +197,9 @@ make_reader (BenchControl *control, guint index, const gchar *elements)
       g_strconcat (elements, " ! fakesink name=end sync=false enable-last-sample=false", NULL);
   GstElement *pipeline = bench_make_pipeline (description);
   GstElement *end = gst_bin_get_by_name (GST_BIN (pipeline), "end");
-  static Counter counter;
+  static BenchCounter counter;
 
-  counter = (Counter){ control, &control->readers[index], { 0, 0 } };
+  counter = (BenchCounter){ control, &control->readers[index], { 0, 0 } };
   gst_pad_add_probe (end->sinkpads->data, GST_PAD_PROBE_TYPE_BUFFER, on_frame, &counter, NULL);
   return pipeline;
 }

@@ -26,11 +26,23 @@ typedef struct {
   _Atomic guint rate;      /* frames a second; 0 is as many as the sink takes */
   _Atomic gboolean uneven; /* each gap is longer by up to 2 ms, as from a network camera */
   _Atomic gboolean timing, writer_ready;
-  _Atomic gboolean resting; /* readers do not wait for their work, which would take CPU time */
-  _Atomic guint64 sent_at;  /* just before the latest frame was pushed */
-  _Atomic guint64 finished; /* for the floor: frames whose writer's work is done */
+  _Atomic gboolean resting;  /* readers do not wait for their work, which would take CPU time */
+  _Atomic guint64 sent_at;   /* just before the latest frame was pushed */
+  _Atomic guint64 finished;  /* for the floor: frames whose writer's work is done */
+  _Atomic guint32 presented; /* for the bare EGLStream */
   BenchReader readers[BENCH_MAX_READERS];
 } BenchControl;
+
+typedef struct {
+  BenchControl *control;
+  BenchReader *shared;
+  BenchMark mark;
+} BenchCounter;
+
+/* Waits until the next frame is due, and notes the time. */
+void bench_pace (BenchControl *control);
+/* Counts a frame, and now and then waits for the work on it. */
+void bench_count (BenchCounter *counter, void (*finish_work) (gpointer), gpointer data);
 
 /* Neither returns. The writer pushes frames of @caps from the pool that @elements offer. Each
  * is filled once, so what is timed is the elements alone. */
@@ -41,3 +53,7 @@ G_NORETURN void bench_read (BenchControl *control, guint index, const gchar *ele
  * work. The reader, spinning, then puts a frame of its own through @elements. */
 #define BENCH_FLOOR_SINK "fakesink name=floor sync=false enable-last-sample=false"
 G_NORETURN void bench_read_floor (BenchControl *control, const gchar *caps, const gchar *elements);
+
+/* 1080p frames over an EGLStream, by the driver alone */
+G_NORETURN void bench_write_bare (BenchControl *control);
+G_NORETURN void bench_read_bare (BenchControl *control, gboolean works);

@@ -17,6 +17,8 @@ typedef struct {
   GstPad *pad;
   GstCudaStream *stream;
   CudaRingBlock *target;
+  GstCudaStream *other_stream;
+  gint n_sent, n_arrived; /* atomic */
   gdouble result;
 } Run;
 
@@ -48,8 +50,12 @@ time_rounds (Run *run, void (*step) (Run *run, gpointer frame))
   for (guint round = 0; round < G_N_ELEMENTS (times); round++) {
     guint64 start = cudaring_now ();
 
+    if (run->pad)
+      g_atomic_int_add (&run->n_sent, n_frames);
     for (guint i = 0; i < n_frames; i++)
       step (run, g_ptr_array_index (run->frames, i % run->frames->len));
+    while (g_atomic_int_get (&run->n_arrived) < run->n_sent)
+      g_thread_yield ();
     /* The legacy stream waits for all of GStreamer's. */
     if (run->gpu && !cudaring_device_sync (run->gpu, NULL, NULL))
       g_error ("the GPU failed");
@@ -84,6 +90,36 @@ on_frame (GstPad *pad, GstPadProbeInfo *info, gpointer data)
   return GST_PAD_PROBE_HANDLED;
 }
 
+/* Each frame in system memory is mapped, as any element would. */
+static GstPadProbeReturn
+on_result (GstPad *pad, GstPadProbeInfo *info, gpointer data)
+{
+  GstBuffer *buffer = GST_PAD_PROBE_INFO_BUFFER (info);
+  Run *run = data;
+
+  if (!gst_is_cuda_memory (gst_buffer_peek_memory (buffer, 0)) ||
+      run->n_arrived + 1 == g_atomic_int_get (&run->n_sent))
+    bench_finish_work (buffer);
+  g_atomic_int_inc (&run->n_arrived);
+  return GST_PAD_PROBE_OK;
+}
+
+/* An element named `far` stands for one on another GPU. */
+static void
+set_contexts (GstElement *pipeline, CudaRingDevice *gpu)
+{
+  g_autoptr (GstElement) far = gst_bin_get_by_name (GST_BIN (pipeline), "far");
+  g_autoptr (GstContext) context = gst_context_new_cuda_context (gpu->context);
+
+  if (far) {
+    g_autoptr (GstObject) second = (GstObject *) gst_cuda_context_new (0);
+    g_autoptr (GstContext) other = gst_context_new_cuda_context (GST_CUDA_CONTEXT (second));
+
+    gst_element_set_context (far, other);
+  }
+  gst_element_set_context (pipeline, context);
+}
+
 static GstPadProbeReturn
 on_event (GstPad *pad, GstPadProbeInfo *info, gpointer ended)
 {
@@ -114,18 +150,17 @@ bench_time_element (const gchar *in_caps, const gchar *element, const gchar *out
       "fakesink name=end sync=false enable-last-sample=false",
       in_caps, element, out_caps);
   g_autoptr (GstElement) pipeline = bench_make_pipeline (description),
-                         start = gst_bin_get_by_name (GST_BIN (pipeline), "start");
+                         start = gst_bin_get_by_name (GST_BIN (pipeline), "start"),
+                         end = gst_bin_get_by_name (GST_BIN (pipeline), "end");
   g_autoptr (CudaRingDevice) gpu =
       g_strcmp0 (g_getenv ("CUDARING_DEVICE"), "host") == 0 ? NULL : open_gpu ();
   g_autoptr (GPtrArray) frames = g_ptr_array_new_with_free_func ((GDestroyNotify) gst_buffer_unref);
   g_autoptr (GstPad) pad = gst_pad_get_peer (start->srcpads->data);
   Run run = { .gpu = gpu, .frames = frames, .pad = pad };
 
-  if (gpu) {
-    g_autoptr (GstContext) context = gst_context_new_cuda_context (gpu->context);
-
-    gst_element_set_context (pipeline, context);
-  }
+  if (gpu)
+    set_contexts (pipeline, gpu);
+  gst_pad_add_probe (end->sinkpads->data, GST_PAD_PROBE_TYPE_BUFFER, on_result, &run, NULL);
   gst_pad_add_probe (start->srcpads->data, GST_PAD_PROBE_TYPE_BUFFER, on_frame, &run, NULL);
   play_to_end (pipeline);
   return run.result;
@@ -139,21 +174,46 @@ copy (Run *run, gpointer frame)
       run->target->gpu, NULL);
 }
 
-gdouble
-bench_time_copy (gsize size)
+static gdouble
+time_copies (gsize size, CudaRingMemory from, CudaRingMemory to, void (*step) (Run *, gpointer))
 {
   g_autoptr (CudaRingDevice) gpu = open_gpu ();
   g_autoptr (GPtrArray) frames =
       g_ptr_array_new_with_free_func ((GDestroyNotify) cudaring_block_unref);
-  g_autoptr (CudaRingBlock) target = cudaring_block_new (gpu, CUDARING_MEMORY_PRIVATE, size, NULL);
+  g_autoptr (CudaRingBlock) target = cudaring_block_new (gpu, to, size, NULL);
   Run run = { .gpu = gpu, .frames = frames, .target = target };
 
-  while (frames->len * size <= ENOUGH_BYTES)
-    g_ptr_array_add (frames, cudaring_block_new (gpu, CUDARING_MEMORY_PRIVATE, size, NULL));
+  while (frames->len < MAX_FRAMES && frames->len * size <= ENOUGH_BYTES)
+    g_ptr_array_add (frames, cudaring_block_new (gpu, from, size, NULL));
   cudaring_device_new_stream (gpu, &run.stream, NULL);
-  time_rounds (&run, copy);
+  cudaring_device_new_stream (gpu, &run.other_stream, NULL);
+  time_rounds (&run, step);
   gst_clear_cuda_stream (&run.stream);
+  gst_clear_cuda_stream (&run.other_stream);
   return run.result;
+}
+
+gdouble
+bench_time_copy (gsize size, CudaRingMemory from, CudaRingMemory to)
+{
+  return time_copies (size, from, to, copy);
+}
+
+static void
+copy_both_ways (Run *run, gpointer frame)
+{
+  CudaRingPiece half = { .width = run->target->size / 2, .rows = 1 };
+  guint8 *pinned = ((CudaRingBlock *) frame)->gpu, *gpu = run->target->gpu;
+
+  cudaring_device_copy (run->gpu, run->stream, &half, gpu, pinned, NULL);
+  cudaring_device_copy (
+      run->gpu, run->other_stream, &half, pinned + half.width, gpu + half.width, NULL);
+}
+
+gdouble
+bench_time_both_ways (gsize size)
+{
+  return time_copies (2 * size, CUDARING_MEMORY_MAPPED, CUDARING_MEMORY_PRIVATE, copy_both_ways);
 }
 
 static GstBusSyncReply
