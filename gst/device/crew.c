@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 #include "device/crew.h"
 
+#include "ring/wait.h"
+
 #define MAX_THREADS 16
 #define N_SHARES 64
 /* In microseconds. Less would be done before another thread woke. */
@@ -15,7 +17,7 @@ typedef struct {
 
   GMutex lock;
   GCond finished;
-  guint rows_done;
+  guint rows_done; /* atomic */
   gint64 cost;
 } Work;
 
@@ -31,7 +33,7 @@ take_shares (Work *work)
     gint64 cost = g_get_monotonic_time () - start;
     g_mutex_lock (&work->lock);
     work->cost += cost;
-    work->rows_done += end - first;
+    g_atomic_int_add (&work->rows_done, end - first);
     if (work->rows_done == work->height)
       g_cond_signal (&work->finished);
     g_mutex_unlock (&work->lock);
@@ -81,6 +83,12 @@ cudaring_crew_run (
   for (guint i = 0; i < n_helpers; i++)
     g_thread_pool_push (pool, g_atomic_rc_box_acquire (work), NULL);
   take_shares (work);
+
+  /* The last shares are done sooner than this thread would wake. */
+  CudaRingSpin spin = { 0 };
+  cudaring_spin_begin (&spin, cudaring_now ());
+  while (g_atomic_int_get (&work->rows_done) < height && cudaring_spin_again (&spin))
+    continue;
 
   g_mutex_lock (&work->lock);
   while (work->rows_done < height)

@@ -54,6 +54,34 @@ GST_START_TEST (a_decoded_file_reaches_two_processes_without_a_copy)
 }
 GST_END_TEST
 
+GST_START_TEST (a_decoded_file_arrives_by_every_other_way)
+{
+  static const struct {
+    const gchar *sink, *src;
+  } ways[] = {
+    { EGL_SINK, "cudaringeglsrc" },
+    { SINK " memory=mapped", "cudaringsrc" },
+    { SINK " memory=mapped", "cudaringsrc ! " CUDA " ! cudaringcopy" },
+    { "cudaringcopy route=host ! " SINK, "cudaringsrc" },
+    { "cudaringcopy ! video/x-raw ! " SINK " memory=mapped", "cudaringsrc" },
+  };
+
+  write_clip ();
+  fail_unless (launch_succeeds (launch (NULL,
+      "filesrc location=in.h264 ! h264parse ! nvh264dec ! video/x-raw ! filesink "
+      "location=direct")));
+  for (guint i = 0; i < G_N_ELEMENTS (ways); i++) {
+    GSubprocess *reader = launch (NULL, "%s ! video/x-raw ! filesink location=got", ways[i].src);
+    g_autoptr (Pipe) writer =
+        pipe_play ("filesrc location=in.h264 ! h264parse ! nvh264dec ! %s", ways[i].sink);
+
+    fail_unless (launch_succeeds (reader));
+    assert_equals_uint64 (pipe_stat (writer, "sink", "copied"), 0);
+    assert_files_equal ("direct", "got", (gsize) 60 * 636 * 356 * 3 / 2);
+  }
+}
+GST_END_TEST
+
 GST_START_TEST (upload_and_download_in_one_program)
 {
   g_autoptr (Pipe) writer = pipe_new (
@@ -211,6 +239,7 @@ make_suite (void)
   Suite *suite = rig_suite ("gpu-upstream", &tests);
 
   tcase_add_test (tests, a_decoded_file_reaches_two_processes_without_a_copy);
+  tcase_add_test (tests, a_decoded_file_arrives_by_every_other_way);
   tcase_add_loop_test (tests, upload_and_download_in_one_program, 0, 4);
   tcase_add_loop_test (tests, converters_write_and_read_slots, 0, 3);
   tcase_add_loop_test (tests, every_cuda_format_passes, 0, 3);
