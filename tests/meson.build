@@ -46,7 +46,7 @@ suites = {
   'gpu-egl': ['gpu/egl.c', 'gpu/calls.c'],
   'gpu-ends': ['gpu/ends.c', 'gpu/calls.c'],
   'gpu-plain': ['gpu/plain.c', 'gpu/calls.c'],
-  'two-gpus': ['gpu/two.c'],
+  'two-gpus': ['gpu/two.c', 'gpu/h264.c'],
 }
 foreach name, sources : suites
   test(name, executable('test-' + name, sources, dependencies: [rig_dep, bare_dep]),

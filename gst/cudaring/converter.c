@@ -225,11 +225,8 @@ cudaring_converter_is_idle (CudaRingConverter *self, GstBuffer *buffer)
 gboolean
 cudaring_converter_is_plain (CudaRingConverter *self, GstBuffer *buffer)
 {
-  GstVideoInfo layout;
-
   return cudaring_caps_are_cuda (self->in.caps) ||
-      (cudaring_buffer_get_layout (buffer, &self->in.info, &layout, NULL) &&
-          cudaring_layout_equal (&layout, &self->in.info));
+      cudaring_buffer_has_layout (buffer, &self->in.info);
 }
 
 void
@@ -307,12 +304,9 @@ cudaring_converter_offer_pool (CudaRingConverter *self, GstQuery *query)
   gst_query_parse_allocation (query, &caps, NULL);
   if (caps && self->device && self->device->context) {
     CudaRingSlotFormat format = slot_format (self, &self->in.info, cudaring_caps_are_cuda (caps));
-    g_autoptr (CudaRingStore) store = cudaring_store_new ();
 
-    cudaring_pool_offer (query, caps, store, &format, self->owner);
+    cudaring_pool_offer (query, caps, NULL, &format, self->owner);
   }
-  gst_query_add_allocation_meta (query, GST_VIDEO_META_API_TYPE, NULL);
-  gst_query_add_allocation_meta (query, GST_VIDEO_CROP_META_API_TYPE, NULL);
 }
 
 /* @buffer itself if the device can use it, or else one that it can */

@@ -80,6 +80,7 @@ cudaring_copier_reset (CudaRingCopier *self)
   cudaring_plan_clear (&self->out_of_lane);
   end_clear (&self->source);
   end_clear (&self->target);
+  self->cannot_pin = FALSE;
 }
 
 void
@@ -129,7 +130,10 @@ take_lane (CudaRingCopier *self, CudaRingDevice *gpu, GError **error)
     return NULL;
   if (!lane->block || lane->block->size < self->direct.size) {
     g_clear_pointer (&lane->block, cudaring_block_unref);
-    lane->block = cudaring_block_new (gpu, CUDARING_MEMORY_MAPPED, self->direct.size, error);
+    lane->block = cudaring_block_new (gpu, CUDARING_MEMORY_HOST, self->direct.size, error);
+    /* Where that cannot be done, the driver stages it once more. */
+    if (lane->block)
+      cudaring_block_pin (lane->block, gpu, NULL);
   }
   return lane->block ? lane : NULL;
 }
@@ -190,6 +194,14 @@ read_source (CudaRingCopier *self, const Copy *copy, const End *end, CudaRingPla
 }
 
 static gboolean
+copy_directly (CudaRingCopier *self, const Copy *copy, const End *end, GError **error)
+{
+  return await_target (copy, end, error) &&
+      read_source (self, copy, end, &self->direct, copy->to.data, error) &&
+      hand_over (self, copy, end, error);
+}
+
+static gboolean
 copy_on_cpu (CudaRingCopier *self, const Copy *copy, GError **error)
 {
   cudaring_stats_set_route (self->stats, "cpu");
@@ -204,14 +216,11 @@ upload (CudaRingCopier *self, const Copy *copy, GError **error)
   End end = end_for_writing (self, copy);
 
   cudaring_stats_set_route (self->stats, "upload");
-  if (!await_target (copy, &end, error))
-    return FALSE;
   if (is_pinned (self, copy->src, end.device))
-    return read_source (self, copy, &end, &self->direct, copy->to.data, error) &&
-        hand_over (self, copy, &end, error);
+    return copy_directly (self, copy, &end, error);
 
   Lane *lane = take_lane (self, end.device, error);
-  return lane &&
+  return lane && await_target (copy, &end, error) &&
       cudaring_plan_run (
           &self->into_lane, self->source.device, NULL, copy->from.data, lane->block->host, error) &&
       cudaring_plan_run (
@@ -238,31 +247,6 @@ download (CudaRingCopier *self, const Copy *copy, GError **error)
 }
 
 static gboolean
-copy_in_context (CudaRingCopier *self, const Copy *copy, GError **error)
-{
-  End end = { self->target.device, copy->to.stream ? copy->to.stream : self->target.stream };
-
-  cudaring_stats_set_route (self->stats, "local");
-  return await_target (copy, &end, error) &&
-      read_source (self, copy, &end, &self->direct, copy->to.data, error) &&
-      hand_over (self, copy, &end, error);
-}
-
-/* The source's GPU does the work, so that only its context has to be waited for before the source
- * is used again. */
-static gboolean
-copy_to_peer (CudaRingCopier *self, const Copy *copy, GError **error)
-{
-  const End *end = &self->source;
-
-  cudaring_stats_set_route (self->stats, "peer");
-  return (!copy->loan || cudaring_block_admit (copy->loan->chunk->block, end->device, error)) &&
-      await_target (copy, end, error) &&
-      read_source (self, copy, end, &self->direct, copy->to.data, error) &&
-      hand_over (self, copy, end, error);
-}
-
-static gboolean
 copy_through_host (CudaRingCopier *self, const Copy *copy, GError **error)
 {
   const End *down = &self->source, up = end_for_writing (self, copy);
@@ -283,13 +267,16 @@ copy_through_host (CudaRingCopier *self, const Copy *copy, GError **error)
       hand_over (self, copy, &up, error);
 }
 
+/* Leaves the route at PEER only if that is open for this very frame. */
 static gboolean
-choose_route (CudaRingCopier *self, GError **error)
+choose_route (CudaRingCopier *self, const Copy *copy, GError **error)
 {
   const End *from = &self->source, *to = &self->target;
   g_autoptr (GError) cause = NULL;
-  gboolean by_peer = self->wanted != CUDARING_ROUTE_HOST &&
-      cudaring_route_open_peer (from->device, from->stream, to->device, to->stream, &cause);
+  gboolean by_peer = self->wanted != CUDARING_ROUTE_HOST && self->route != CUDARING_ROUTE_HOST &&
+      (self->route == CUDARING_ROUTE_PEER ||
+          cudaring_route_open_peer (from->device, from->stream, to->device, to->stream, &cause)) &&
+      (!copy->loan || cudaring_block_admit (copy->loan->chunk->block, from->device, &cause));
 
   if (cause && self->wanted == CUDARING_ROUTE_PEER)
     return cudaring_fail (error, cause->code, "%s Set `route` to auto or host.", cause->message);
@@ -308,12 +295,21 @@ run (CudaRingCopier *self, const Copy *copy, GError **error)
     return copy->to.cuda ? upload (self, copy, error) : copy_on_cpu (self, copy, error);
   if (!copy->to.cuda)
     return download (self, copy, error);
-  if (self->wanted == CUDARING_ROUTE_AUTO && copy->from.cuda->context == copy->to.cuda->context)
-    return copy_in_context (self, copy, error);
-  if (self->route == CUDARING_ROUTE_AUTO && !choose_route (self, error))
+
+  if (self->wanted == CUDARING_ROUTE_AUTO && copy->from.cuda->context == copy->to.cuda->context) {
+    End end = { self->target.device, copy->to.stream ? copy->to.stream : self->target.stream };
+
+    cudaring_stats_set_route (self->stats, "local");
+    return copy_directly (self, copy, &end, error);
+  }
+  if (!choose_route (self, copy, error))
     return FALSE;
-  return self->route == CUDARING_ROUTE_PEER ? copy_to_peer (self, copy, error)
-                                            : copy_through_host (self, copy, error);
+  if (self->route == CUDARING_ROUTE_HOST)
+    return copy_through_host (self, copy, error);
+  /* The source's GPU does the work, so that only its context has to be waited for before the source
+   * is used again. */
+  cudaring_stats_set_route (self->stats, "peer");
+  return copy_directly (self, copy, &self->source, error);
 }
 
 gboolean

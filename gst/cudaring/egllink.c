@@ -10,11 +10,15 @@
 #include <string.h>
 #include <sys/mman.h>
 
+#include "cudaring/debug.h"
+
 /* In microseconds. A plain producer wakes nobody, so the wait for it is the driver's, in slices. */
 #define SHORTEST_SLICE 100
 #define LONGEST_SLICE 10000
 /* For when a release may be waiting for it to end, or no frame can end it early */
 #define BRIEF_SLICE 2000
+
+#define RETRY_TIME (500 * CUDARING_MS)
 #define TEXTURE_ALIGNMENT 512
 
 typedef struct {
@@ -23,7 +27,9 @@ typedef struct {
   gint device_id;
   guint max_held;
 
-  GMutex lock; /* an acquire can fail if a release, from any thread, runs beside it */
+  GMutex lock;      /* an acquire can fail if a release, from any thread, runs beside it */
+  gint n_releasing; /* atomic; the lock is not fair to them */
+  guint64 failing_since;
   CudaRingEglEnd end;
   int socket;
   gboolean is_pair;
@@ -44,8 +50,7 @@ typedef struct {
 typedef struct {
   CudaRingHold hold;
   EglLink *link;
-  CUgraphicsResource resource; /* or NULL, if the frame is in the next */
-  GstBuffer *gathered;
+  CUgraphicsResource resource; /* NULL once the frame has been gathered */
   guint8 index;
 } EglHold;
 
@@ -64,12 +69,20 @@ egl_open (const CudaRingLink *base, int socket, const CudaRingReaderOptions *opt
   cudaring_holder_ref (base->holder);
   self->options = options->egl;
   self->device_id = options->device_id;
-  self->max_held = options->egl.write_back ? G_MAXUINT : options->max_held;
+
   g_mutex_init (&self->lock);
   self->socket = socket;
   self->is_pair = socket >= 0 && cudaring_socket_peer_is_ours (socket);
+  /* A plain producer may need all its frames back before it goes on, as NVIDIA's sample does. */
+  if (options->egl.write_back)
+    self->max_held = G_MAXUINT;
+  else if (options->max_held == CUDARING_AUTO_MAX_HELD)
+    self->max_held = self->is_pair ? CUDARING_DEFAULT_MAX_HELD : 0;
+  else
+    self->max_held = options->max_held;
   self->chunks = g_hash_table_new_full (NULL, NULL, NULL, (GDestroyNotify) cudaring_chunk_unref);
   self->gathered = cudaring_store_new ();
+  cudaring_store_set_fenced (self->gathered, TRUE);
   return &self->link;
 }
 
@@ -111,9 +124,11 @@ egl_close (CudaRingLink *link, CudaRingSeatState how)
 static void
 release_frame (EglLink *self, CUgraphicsResource resource, guint8 index)
 {
+  g_atomic_int_inc (&self->n_releasing);
   g_autoptr (GMutexLocker) locker = g_mutex_locker_new (&self->lock);
   guint64 start = cudaring_now ();
 
+  g_atomic_int_add (&self->n_releasing, -1);
   cudaring_egl_end_release (&self->end, resource);
   cudaring_stats_time (self->link.holder->stats, CUDARING_TIME_RELEASE, cudaring_now () - start);
   tell (self, index);
@@ -125,8 +140,8 @@ release_hold (CudaRingHold *base)
   EglHold *hold = (EglHold *) base;
 
   if (hold->resource)
-    release_frame (hold->link, hold->resource, hold->index);
-  gst_clear_buffer (&hold->gathered);
+    release_frame (
+        hold->link, hold->resource, hold->index | (base->was_lent ? 0 : CUDARING_EGL_UNSEEN));
   g_atomic_rc_box_release_full (hold->link, link_clear);
 }
 
@@ -158,9 +173,10 @@ agree (EglLink *self, gint *id, GError **error)
   const CudaRingEglBoard *board = self->board;
   CudaRingEglOptions *options = &self->options;
 
-  if (options->write_back && !board->write_back)
+  if (!options->write_back != !board->write_back)
     return cudaring_fail (error, CUDARING_ERROR_INVALID,
-        "The producer does not take changes back. Set write-back=true on it too.");
+        "Only the %s has write-back=true. Set it on both ends, or on neither.",
+        options->write_back ? "consumer" : "producer");
   if (!options->stream != !board->has_stream)
     return cudaring_fail (error, CUDARING_ERROR_INVALID,
         "Only one end was given an `egl-stream`. Give it to both, or to neither.");
@@ -267,19 +283,20 @@ gather (
         "%d bytes.",
         TEXTURE_ALIGNMENT);
   cudaring_layout_make_pitched (&frame->layout);
-  hold->gathered = cudaring_store_acquire (self->gathered,
+  hold->hold.copy = cudaring_store_acquire (self->gathered,
       &(CudaRingSlotFormat){ device, CUDARING_MEMORY_PRIVATE, frame->layout, TRUE, NULL }, error);
-  if (!hold->gathered)
+  if (!hold->hold.copy)
     return FALSE;
 
-  const CudaRingLoan *loan = cudaring_loan_from_buffer (hold->gathered);
-  gboolean ok = cudaring_egl_frame_gather (
-      egl_frame, device, self->end.work, &frame->layout, cudaring_loan_get_address (loan), error);
+  const CudaRingLoan *loan = cudaring_loan_from_buffer (hold->hold.copy);
+  gboolean ok = cudaring_event_hold_up (&loan->released, self->end.work, error) &&
+      cudaring_egl_frame_gather (egl_frame, device, self->end.work, &frame->layout,
+          cudaring_loan_get_address (loan), error);
   ok &= cudaring_device_sync (device, self->end.work, ok ? error : NULL);
   release_frame (self, g_steal_pointer (&hold->resource), 0);
   frame->chunk = loan->chunk;
   frame->within_budget = frame->was_copied = TRUE;
-  hold->hold.slot = loan->slot;
+
   return ok;
 }
 
@@ -352,7 +369,14 @@ take_frame (EglLink *self, guint timeout, CudaRingFrame *frame, GError **error)
   CUgraphicsResource resource = cudaring_egl_end_acquire (&self->end, timeout, &egl_frame, &cause);
   g_mutex_unlock (&self->lock);
 
-  if (!resource && (!cause || is_disconnected (self)))
+  /* The driver may fail a frame's first acquire, and the next then succeeds. */
+  self->failing_since = !cause ? 0 : self->failing_since ? self->failing_since : start;
+  if (cause) {
+    GST_INFO_OBJECT (self->link.owner, "after frame %" G_GUINT64_FORMAT ": %s", self->last_number,
+        cause->message);
+    g_usleep (SHORTEST_SLICE);
+  }
+  if (!resource && (!cause || is_disconnected (self) || start - self->failing_since < RETRY_TIME))
     return CUDARING_LINK_EMPTY;
   if (!resource) {
     g_propagate_error (error, g_steal_pointer (&cause));
@@ -483,7 +507,7 @@ egl_next_or_doze (CudaRingLink *link, CudaRingFrame *frame, int *socket, GError 
     return result;
 
   /* A program's stream may be one that hands out its last frame again when the time is up. */
-  gboolean can_block = !self->end.is_given &&
+  gboolean can_block = !self->end.is_given && g_atomic_int_get (&self->n_releasing) == 0 &&
       cudaring_egl_end_get_state (&self->end) != EGL_STREAM_STATE_CONNECTING_KHR;
   guint slice = CLAMP ((cudaring_now () - self->last_time) / 4 / CUDARING_US, SHORTEST_SLICE,
       can_block && g_atomic_int_get (&link->holder->n_held) == 0 ? LONGEST_SLICE : BRIEF_SLICE);
@@ -491,7 +515,7 @@ egl_next_or_doze (CudaRingLink *link, CudaRingFrame *frame, int *socket, GError 
   cudaring_bell_ring (link->holder->bell);
   if (can_block)
     return take_frame (self, slice, frame, error);
-  g_usleep (slice);
+  g_usleep (g_atomic_int_get (&self->n_releasing) > 0 ? SHORTEST_SLICE : slice);
   return CUDARING_LINK_EMPTY;
 }
 

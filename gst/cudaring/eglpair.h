@@ -51,6 +51,7 @@ G_STATIC_ASSERT (offsetof (CudaRingEglBoard, records) == 4096);
 
 /* The consumer's first byte comes with the stream's descriptor. Each later one is the index of a
  * frame that it has released, or one of these. Each of the producer's is a wake-up. */
+#define CUDARING_EGL_UNSEEN 0x40 /* added to the index of one that was never pushed */
 #define CUDARING_EGL_LEAVING 0xff
 #define CUDARING_EGL_FAILING 0xfe
 

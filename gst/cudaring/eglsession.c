@@ -35,7 +35,7 @@ typedef struct {
   CudaRingChunk *chunk;
   CudaRingParcel *parcel; /* while it is out */
   guint64 presented;      /* when */
-  gboolean released;
+  gboolean released, unseen;
 } Entry;
 
 struct CudaRingSession {
@@ -49,8 +49,8 @@ struct CudaRingSession {
 
   Entry entries[CUDARING_EGL_MAX_FRAMES];
   guint n_entries, n_out;
-  guint n_due; /* frames that are known to be on their way back */
-  guint64 n_presented;
+  Entry *last;
+  guint64 n_presented, n_acquired;
   guint32 ring;
   guint64 last_progress, next_try;
   gboolean work_is_long;
@@ -133,7 +133,7 @@ finish (CudaRingSession *self, Entry *entry)
   self->n_awaited -= self->n_awaited > 0;
   self->last_progress = cudaring_now ();
   cudaring_stats_time (config->stats, CUDARING_TIME_RETURN, self->last_progress - entry->presented);
-  if (config->options.write_back) {
+  if (config->options.write_back && !entry->unseen) {
     g_autoptr (GstSample) sample = gst_sample_new (parcel->placed.buffer, parcel->caps, NULL, NULL);
 
     /* Upstream's staging copy is from before the change. */
@@ -163,16 +163,32 @@ cudaring_session_free (CudaRingSession *self, const GError *failure)
   g_free (self);
 }
 
+static guint64
+count_queued (const CudaRingSession *self)
+{
+  return MIN (self->n_presented - cudaring_egl_end_get_acquired (&self->end),
+      MAX (self->end.fifo_length, 1));
+}
+
 static void
 stop_presenting (CudaRingSession *self, CudaRingSessionState state)
 {
-  if (self->state == CUDARING_SESSION_OPEN && state != CUDARING_SESSION_RENEWED)
-    cudaring_stats_count (self->config->stats, CUDARING_COUNT_DROPPED,
-        MIN (self->n_presented - cudaring_egl_end_get_acquired (&self->end),
-            MAX (self->end.fifo_length, 1)));
-  if (self->state <= CUDARING_SESSION_OPEN ||
-      (self->state == CUDARING_SESSION_RENEWED && state == CUDARING_SESSION_LEFT))
+  if (self->state == CUDARING_SESSION_OPEN)
+    cudaring_stats_count (self->config->stats, CUDARING_COUNT_DROPPED, count_queued (self));
+  if (self->state <= CUDARING_SESSION_RENEWED)
     self->state = state;
+}
+
+void
+cudaring_session_report_missing (CudaRingSession *self)
+{
+  guint64 n_missing = self->n_out > 0 ? self->n_out - MIN (count_queued (self), self->n_out) : 0;
+
+  if (self->config->options.write_back && n_missing > 0)
+    cudaring_report_warning (self->config->owner,
+        "The consumer took %" G_GUINT64_FORMAT
+        " frames that have not come back, so its changes to them are lost.",
+        n_missing);
 }
 
 /* The driver returns nothing from then on, though the consumer may have released it in time. */
@@ -180,19 +196,23 @@ static void
 note_gone (CudaRingSession *self)
 {
   self->is_gone = TRUE;
-  stop_presenting (self,
-      self->board || self->state == CUDARING_SESSION_MEETING ? CUDARING_SESSION_LOST
-                                                             : CUDARING_SESSION_LEFT);
+  if (self->state <= CUDARING_SESSION_OPEN)
+    stop_presenting (self,
+        self->board || self->state == CUDARING_SESSION_MEETING ? CUDARING_SESSION_LOST
+                                                               : CUDARING_SESSION_LEFT);
   for (guint i = 0; i < self->n_entries; i++) {
     if (self->entries[i].parcel && self->entries[i].released)
       finish (self, &self->entries[i]);
   }
+  cudaring_session_report_missing (self);
 }
 
 static void
 turn_away (CudaRingSession *self, const gchar *reason)
 {
   cudaring_report_warning (self->config->owner, "A consumer was turned away. %s", reason);
+  if (self->board)
+    g_strlcpy (self->board->failure, reason, sizeof self->board->failure);
   note_gone (self);
 }
 
@@ -245,15 +265,22 @@ static void
 read_socket (CudaRingSession *self)
 {
   guint8 bytes[2 * CUDARING_EGL_MAX_FRAMES];
-  gssize size = cudaring_socket_receive (self->socket, bytes, sizeof bytes, NULL);
+  gssize size = -1;
 
-  for (gssize i = 0; i < size; i++) {
-    if (bytes[i] >= self->n_entries) {
-      stop_presenting (
-          self, bytes[i] == CUDARING_EGL_LEAVING ? CUDARING_SESSION_LEFT : CUDARING_SESSION_LOST);
-    } else if (self->entries[bytes[i]].parcel) {
-      self->entries[bytes[i]].released = TRUE;
-      self->n_due++;
+  /* A second time, for a hang-up behind the bytes */
+  for (guint turn = 0; turn < 2 && (turn == 0 || size > 0); turn++) {
+    size = cudaring_socket_receive (self->socket, bytes, sizeof bytes, NULL);
+    for (gssize i = 0; i < size; i++) {
+      Entry *entry = &self->entries[bytes[i] % CUDARING_EGL_UNSEEN];
+
+      if (bytes[i] >= 2 * CUDARING_EGL_UNSEEN) {
+        stop_presenting (
+            self, bytes[i] == CUDARING_EGL_LEAVING ? CUDARING_SESSION_LEFT : CUDARING_SESSION_LOST);
+      } else if (entry->parcel) {
+        entry->released = TRUE;
+        entry->unseen = bytes[i] >= CUDARING_EGL_UNSEEN;
+        self->next_try = 0;
+      }
     }
   }
   if (size == 0)
@@ -270,41 +297,60 @@ find_entry (CudaRingSession *self, gconstpointer address)
   return NULL;
 }
 
-static gboolean
-take_one_back (CudaRingSession *self)
-{
-  Entry *entry = find_entry (self, cudaring_egl_end_take_back (&self->end));
-
-  if (entry && entry->parcel)
-    finish (self, entry);
-  return entry != NULL;
-}
-
 static guint64
 get_nap (const CudaRingSession *self)
 {
   return CLAMP (cudaring_session_get_silence (self) / 4, SHORTEST_NAP, LONGEST_NAP);
 }
 
-/* Whether any frame that is out has left the stream's queue */
+/* Our consumer says what it has released. A plain one may have released any frame that it has
+ * acquired. */
 static gboolean
 may_return (const CudaRingSession *self)
 {
-  guint64 queued = self->n_presented - cudaring_egl_end_get_acquired (&self->end);
-
-  return self->n_out > (cudaring_session_is_mailbox (self) ? MIN (queued, 1) : queued);
+  if (!self->board)
+    return self->n_out > count_queued (self);
+  for (guint i = 0; i < self->n_entries; i++) {
+    if (self->entries[i].parcel && self->entries[i].released)
+      return TRUE;
+  }
+  return FALSE;
 }
 
-/* Such a consumer does not say when it releases a frame, and each guess that is wrong costs a
- * millisecond. It may also close its socket and go on. */
+/* A try that fails costs a millisecond. Changes that are not taken back before the consumer
+ * disconnects are lost, so for those there is no pause between tries. */
+static gboolean
+take_one_back (CudaRingSession *self)
+{
+  if (cudaring_now () < self->next_try || !may_return (self))
+    return FALSE;
+
+  Entry *entry = find_entry (self, cudaring_egl_end_take_back (&self->end));
+  if (entry && entry->parcel) {
+    finish (self, entry);
+    return TRUE;
+  }
+  if (self->board || !self->config->options.write_back)
+    self->next_try = cudaring_now () + get_nap (self) - SHORTEST_NAP;
+  return FALSE;
+}
+
+/* Such a consumer may close its socket and go on. */
 static void
 service_plain (CudaRingSession *self, gboolean is_idle)
 {
-  if ((is_idle || self->n_out > self->end.fifo_length + USUALLY_HELD) &&
-      cudaring_now () >= self->next_try && may_return (self) && !take_one_back (self))
-    self->next_try = cudaring_now () + get_nap (self) - SHORTEST_NAP;
-  if (cudaring_egl_end_get_state (&self->end) == EGL_STREAM_STATE_DISCONNECTED_KHR)
-    note_gone (self);
+  guint64 n_acquired = cudaring_egl_end_get_acquired (&self->end);
+
+  if (n_acquired != self->n_acquired)
+    self->last_progress = cudaring_now ();
+  self->n_acquired = n_acquired;
+  if (is_idle || self->n_out > self->end.fifo_length + USUALLY_HELD)
+    take_one_back (self);
+  if (cudaring_egl_end_get_state (&self->end) != EGL_STREAM_STATE_DISCONNECTED_KHR)
+    return;
+  for (self->next_try = 0; take_one_back (self);)
+    continue;
+  note_gone (self);
 }
 
 gboolean
@@ -320,9 +366,8 @@ cudaring_session_service (CudaRingSession *self, gboolean is_idle, GError **erro
   }
 
   read_socket (self);
-  while (self->n_due > 0 && self->n_out > 0 && !self->is_gone && take_one_back (self))
-    self->n_due--;
-  self->n_due = 0;
+  while (!self->is_gone && take_one_back (self))
+    continue;
   return TRUE;
 }
 
@@ -338,14 +383,14 @@ cudaring_session_get_alarm (CudaRingSession *self, gboolean awaits_acquire, int 
   guint64 now = cudaring_now ();
 
   *fd = self->board || !self->end.device ? self->socket : -1;
+  if (self->n_out > 0 && may_return (self))
+    return self->next_try;
   if (awaits_acquire && is_consumers_turn (self))
     return self->turn_start + TURN;
-  if (self->state == CUDARING_SESSION_MEETING || awaits_acquire)
+  if (self->state == CUDARING_SESSION_MEETING || awaits_acquire ||
+      (!self->board && self->n_out > 0))
     return now + get_nap (self);
-  if (self->board)
-    return CUDARING_FOREVER;
-  return may_return (self) ? self->next_try
-                           : now + (self->n_out > 0 ? get_nap (self) : 5 * LONGEST_NAP);
+  return self->board ? CUDARING_FOREVER : now + 5 * LONGEST_NAP;
 }
 
 static void
@@ -421,7 +466,7 @@ cudaring_session_needs_renewal (const CudaRingSession *self, const CudaRingParce
 {
   return self->board && !self->end.is_given &&
       ((self->n_presented > 0 && next->header.ring != self->ring) ||
-          !is_on_our_device (self, next));
+          self->n_entries == CUDARING_EGL_MAX_FRAMES || !is_on_our_device (self, next));
 }
 
 void
@@ -460,6 +505,10 @@ move_to_spare (
   CudaRingSlotFormat format = { self->device, CUDARING_MEMORY_PRESENTABLE, *layout, TRUE,
     self->end.work };
 
+  /* As large as the ring's slots, so that they last as long */
+  format.layout.size = placed->loan->chunk->info.slot_size;
+  if (!cudaring_store_prepare (self->spares, &format, error))
+    return FALSE;
   format.layout.size = placed->loan->view.layout.size;
   g_autoptr (GstBuffer) spare = cudaring_store_acquire (self->spares, &format, error);
   if (!spare || !cudaring_copier_copy (self->copier, layout, placed->buffer, spare, error))
@@ -483,9 +532,8 @@ enter (CudaRingSession *self, const CudaRingLoan *loan, GError **error)
     return entry;
   if (self->n_entries == CUDARING_EGL_MAX_FRAMES) {
     cudaring_fail (error, CUDARING_ERROR_NO_MEMORY,
-        "The frames have grown too often for one EGLStream, which takes %d different buffers. "
-        "Start "
-        "with the largest size, or scale to one size with cudaringfilter.",
+        "One EGLStream takes only %d different buffers. Let frames grow less often, or keep fewer "
+        "of those that are handed back.",
         CUDARING_EGL_MAX_FRAMES);
     return NULL;
   }
@@ -564,7 +612,7 @@ cudaring_session_present (CudaRingSession *self, CudaRingParcel **pointer, GErro
 {
   CudaRingStats *stats = self->config->stats;
   CudaRingParcel *parcel = *pointer;
-  GstVideoInfo layout = parcel->placed.layout;
+  GstVideoInfo layout = parcel->layout;
   g_autoptr (GError) cause = NULL;
 
   if ((!self->board && !cudaring_egl_make_plain (&layout, error)) ||
@@ -589,10 +637,11 @@ cudaring_session_present (CudaRingSession *self, CudaRingParcel **pointer, GErro
 
   if (may_replace && cudaring_egl_end_get_acquired (&self->end) != self->n_presented) {
     cudaring_stats_count (stats, CUDARING_COUNT_DROPPED, 1);
-    self->n_due++;
+    self->last->released = TRUE;
   }
   entry->parcel = g_steal_pointer (pointer);
-  entry->released = FALSE;
+  entry->released = entry->unseen = FALSE;
+  self->last = entry;
   self->ring = parcel->header.ring;
   self->n_presented++;
   self->n_out++;

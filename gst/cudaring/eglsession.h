@@ -9,6 +9,7 @@
 /* A frame on its way to a consumer and back */
 typedef struct {
   CudaRingPlaced placed;
+  GstVideoInfo layout;   /* as its record says */
   gboolean is_exclusive; /* nothing else in this process can see its pixels */
   CudaRingEvent written;
   GstCaps *caps;
@@ -55,6 +56,9 @@ CudaRingSession *cudaring_session_new (const CudaRingSessionConfig *config, int 
 /* Disconnects. The consumer is told of a @failure. */
 void cudaring_session_free (CudaRingSession *session, const GError *failure);
 
+/* Warns of frames that were to be written back, and that the consumer has not let go of. */
+void cudaring_session_report_missing (CudaRingSession *session);
+
 /* Moves the meeting on, and takes frames back. It may wait for one if there is nothing better to do
  * (@is_idle). FALSE only for a fault of this end. */
 gboolean cudaring_session_service (CudaRingSession *session, gboolean is_idle, GError **error);
@@ -70,7 +74,7 @@ guint cudaring_session_count_out (const CudaRingSession *session);
 /* Nothing more will be heard from the consumer, and it holds no frame. */
 gboolean cudaring_session_is_over (const CudaRingSession *session);
 gboolean cudaring_session_is_all_acquired (const CudaRingSession *session);
-/* The time since a frame last went or came back */
+/* The time since a frame was last presented, acquired or returned */
 guint64 cudaring_session_get_silence (const CudaRingSession *session);
 
 /* Memory may not be freed while its stream lives, and a stream takes only so many frames. So a new

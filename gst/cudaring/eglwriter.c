@@ -21,6 +21,7 @@
 /* For a consumer to come back for a new stream, or to let go at the end of one that need not wait
  */
 #define GRACE (2000 * CUDARING_MS)
+#define LONG_GRACE (10000 * CUDARING_MS) /* if its changes are at stake */
 
 typedef struct {
   CudaRingWriter writer;
@@ -131,11 +132,13 @@ note_departure (EglWriter *self, CudaRingSessionState state)
   gboolean is_news = state == CUDARING_SESSION_LOST && self->has_consumer && !self->drained;
   self->has_consumer = FALSE;
   self->abandoned |= state == CUDARING_SESSION_LEFT && is_file;
-  self->renewing_until = state == CUDARING_SESSION_RENEWED ? cudaring_now () + GRACE : 0;
+  self->renewing_until = state == CUDARING_SESSION_RENEWED ? CUDARING_FOREVER : 0;
+  g_cond_signal (&self->changed);
   g_mutex_unlock (&self->lock);
-  if (is_news && is_file && !self->config.options.stream)
-    cudaring_report_warning (self->writer.owner,
-        "The consumer of %s has died or failed. Waiting for another.", self->address->label);
+  if (is_news && (is_file || self->config.options.stream))
+    cudaring_report_warning (self->writer.owner, "The consumer of %s has died or failed. %s",
+        self->address->label,
+        self->config.options.stream ? "The stream ends here." : "Waiting for another.");
 }
 
 static gboolean
@@ -157,9 +160,14 @@ service_sessions (EglWriter *self, gboolean is_idle, GError **error)
     cudaring_session_service (old, is_idle, NULL);
     /* It has left before it saw that it was to come back. */
     if (cudaring_session_get_state (old) != before && !self->session)
-      note_departure (self, CUDARING_SESSION_LEFT);
+      note_departure (self, cudaring_session_get_state (old));
     if (!cudaring_session_is_over (old))
       continue;
+    /* One that was to come back has let go of the old stream, or died. */
+    g_mutex_lock (&self->lock);
+    if (i + 1 == self->retired->len)
+      self->renewing_until = MIN (self->renewing_until, cudaring_now () + GRACE);
+    g_mutex_unlock (&self->lock);
     g_ptr_array_remove_index (self->retired, i);
     cudaring_session_free (old, NULL);
   }
@@ -185,18 +193,18 @@ is_drained_locked (EglWriter *self)
 {
   const CudaRingSession *session = self->session;
   gboolean is_live = self->liveness == CUDARING_LIVENESS_LIVE;
+  gboolean awaits_changes = self->config.options.write_back && self->n_out > 0;
 
-  if (self->config.options.write_back && self->n_out > 0)
-    return FALSE;
   if (!self->has_consumer)
-    return self->abandoned || (is_live && !is_renewing_locked (self));
+    return !awaits_changes && (self->abandoned || (is_live && !is_renewing_locked (self)));
 
-  gboolean is_late = cudaring_session_get_silence (session) > GRACE;
+  gboolean is_late = cudaring_session_get_silence (session) > (awaits_changes ? LONG_GRACE : GRACE);
   if (is_live && self->is_mailbox && is_late)
     return TRUE;
+  if (self->queue.length > 0 || !cudaring_session_is_all_acquired (session))
+    return FALSE;
   /* A plain consumer's release would fail afterwards, but it may keep its last frame for ever. */
-  return self->queue.length == 0 && cudaring_session_is_all_acquired (session) &&
-      (!cudaring_session_is_plain (session) || self->n_out == 0 || is_late);
+  return cudaring_session_is_plain (session) ? self->n_out == 0 || is_late : !awaits_changes;
 }
 
 /* Brings both sides up to date, and gives the next frame if it can go now. */
@@ -262,6 +270,7 @@ end_plain_stream (EglWriter *self)
 
   if (!ends)
     return;
+  cudaring_session_report_missing (self->session);
   if (cudaring_session_count_out (self->session) > 0)
     cudaring_store_reset (self->writer.ring, NULL); /* so that what it holds is never rewritten */
   cudaring_session_free (g_steal_pointer (&self->session), NULL);
@@ -476,6 +485,7 @@ pack (EglWriter *self, GstBuffer *buffer, const CudaRingFrameExtras *extras, Cud
   if (!cudaring_writer_place (writer, buffer, placed, error) ||
       !cudaring_writer_describe (writer, buffer, placed, extras, &parcel->header, error))
     return FALSE;
+  parcel->layout = placed->layout;
   parcel->is_exclusive = is_ours_alone || placed->copied;
   if (self->config.options.write_back) {
     if (placed->copied)
@@ -500,21 +510,21 @@ pack (EglWriter *self, GstBuffer *buffer, const CudaRingFrameExtras *extras, Cud
 
 /* Waking the presenting thread would add a third to a camera's latency. If anything is amiss, the
  * frame stays in the queue for that thread to find. */
-static gboolean
+static void
 present_at_once (EglWriter *self)
 {
-  gboolean awaits_acquire, is_done = FALSE;
+  gboolean awaits_acquire;
 
   if (!g_mutex_trylock (&self->serving))
-    return FALSE;
+    return;
   if (is_open (self) && cudaring_session_is_brisk (self->session)) {
     CudaRingParcel *parcel = exchange_news (self, &awaits_acquire);
 
-    is_done = parcel && present (self, parcel, NULL) && !cudaring_session_is_plain (self->session);
+    if (parcel)
+      present (self, parcel, NULL);
     cudaring_session_end_turn (self->session);
   }
   g_mutex_unlock (&self->serving);
-  return is_done;
 }
 
 static GstFlowReturn
@@ -556,7 +566,9 @@ egl_publish (CudaRingWriter *writer, GstBuffer *buffer, const CudaRingFrameExtra
   g_mutex_unlock (&self->lock);
 
   self->last_time = start;
-  if (is_first && !(is_urgent && present_at_once (self)))
+  if (is_first && is_urgent)
+    present_at_once (self);
+  if (is_first)
     cudaring_bell_ring (self->bell);
   return GST_FLOW_OK;
 }

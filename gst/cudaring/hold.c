@@ -42,8 +42,10 @@ cudaring_frame_hold (CudaRingFrame *frame, gsize size, CudaRingHolder *holder, g
     guint max_held, CudaRingReleaseFunc release)
 {
   frame->hold = g_malloc0 (size);
-  *frame->hold =
-      (CudaRingHold){ slot, cudaring_holder_ref (holder), release, cudaring_now (), FALSE };
+  *frame->hold = (CudaRingHold){ .slot = slot,
+    .holder = cudaring_holder_ref (holder),
+    .release = release,
+    .received = cudaring_now () };
   frame->within_budget = (guint) g_atomic_int_get (&holder->n_kept) < max_held;
   g_atomic_int_inc (&holder->n_held);
   return frame->hold;
@@ -53,6 +55,7 @@ static void
 hold_free (CudaRingHold *self)
 {
   self->release (self);
+  gst_clear_buffer (&self->copy);
   g_atomic_int_add (&self->holder->n_held, -1);
   cudaring_stats_time (self->holder->stats, CUDARING_TIME_RETURN, cudaring_now () - self->received);
   cudaring_holder_unref (self->holder);
@@ -100,6 +103,13 @@ cudaring_frame_lend (CudaRingFrame *frame, CudaRingDevice *device, gboolean kept
   CudaRingView view = { frame->layout, device, NULL };
 
   cudaring_stats_count (hold->holder->stats, CUDARING_COUNT_DELIVERED, 1);
+  hold->was_lent = TRUE;
+  if (hold->copy) {
+    GstBuffer *copy = g_steal_pointer (&hold->copy);
+
+    hold_free (hold);
+    return copy;
+  }
   hold->kept = kept;
   if (kept)
     g_atomic_int_inc (&hold->holder->n_kept);

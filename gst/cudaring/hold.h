@@ -25,6 +25,8 @@ typedef void (*CudaRingReleaseFunc) (CudaRingHold *hold);
 /* A link's own hold begins with this. */
 struct CudaRingHold {
   guint slot;
+  GstBuffer *copy; /* if the link has made one, it is lent in place of the slot */
+  gboolean was_lent;
 
   /*< private >*/
   CudaRingHolder *holder;

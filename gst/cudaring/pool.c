@@ -192,7 +192,7 @@ cudaring_pool_offer (GstQuery *query, GstCaps *caps, CudaRingStore *store,
   GstStructure *config = gst_buffer_pool_get_config (pool);
   State *state = state_of (pool);
 
-  state->store = cudaring_store_ref (store);
+  state->store = store ? cudaring_store_ref (store) : cudaring_store_new ();
   cudaring_slot_format_copy (&state->format, format);
   g_weak_ref_set (&state->owner, owner);
   if (format->as_cuda) {
@@ -232,20 +232,36 @@ cudaring_query_get_stream (GstQuery *query)
   return gst_buffer_pool_config_get_cuda_stream (config);
 }
 
+/* Whether it gives nothing but heap memory */
 static gboolean
-suits (GstBufferPool *pool, const CudaRingSlotFormat *format, CudaRingFilling filling)
+is_ordinary (GstBufferPool *pool, GstQuery *query)
 {
-  gboolean is_ours =
-      is_cuda (pool) || G_OBJECT_TYPE (pool) == gst_cuda_ring_system_pool_get_type ();
+  g_autoptr (GstStructure) config = gst_buffer_pool_get_config (pool);
+  g_autoptr (GstAllocator) proposed = NULL, usual = gst_allocator_find (GST_ALLOCATOR_SYSMEM);
+  GstAllocator *configured = NULL;
 
-  /* A download is many times faster into pinned memory. */
+  gst_buffer_pool_config_get_allocator (config, &configured, NULL);
+  if (gst_query_get_n_allocation_params (query) > 0)
+    gst_query_parse_nth_allocation_param (query, 0, &proposed, NULL);
+  return (G_OBJECT_TYPE (pool) == GST_TYPE_BUFFER_POOL ||
+             G_OBJECT_TYPE (pool) == GST_TYPE_VIDEO_BUFFER_POOL) &&
+      (!configured || configured == usual) && (!proposed || proposed == usual);
+}
+
+static gboolean
+suits (
+    GstBufferPool *pool, GstQuery *query, const CudaRingSlotFormat *format, CudaRingFilling filling)
+{
+
+  /* A download is many times faster into pinned memory, so a pool must be special to be preferred.
+   */
   if (!format->as_cuda)
-    return is_ours || format->memory != CUDARING_MEMORY_MAPPED;
+    return format->memory != CUDARING_MEMORY_MAPPED || !is_ordinary (pool, query);
   /* A ring is better still than fenced slots, since its sink would copy those again. */
   return GST_IS_CUDA_BUFFER_POOL (pool) &&
       GST_CUDA_BUFFER_POOL (pool)->context == format->device->context &&
       (filling == CUDARING_FILLED_BY_KERNELS ||
-          (is_ours && state_of (pool)->format.memory != CUDARING_MEMORY_PRIVATE));
+          (is_cuda (pool) && state_of (pool)->format.memory != CUDARING_MEMORY_PRIVATE));
 }
 
 gboolean
@@ -257,7 +273,7 @@ cudaring_pool_decide (GstQuery *query, const CudaRingSlotFormat *format, CudaRin
   GstCaps *caps;
 
   gst_query_parse_allocation (query, &caps, NULL);
-  if (!pool || !suits (pool, format, filling)) {
+  if (!pool || !suits (pool, query, format, filling)) {
     g_autoptr (CudaRingStore) store = cudaring_store_new ();
 
     cudaring_store_set_fenced (store, filling == CUDARING_FILLED_BY_TRANSFERS);

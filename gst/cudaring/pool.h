@@ -10,7 +10,8 @@ typedef enum {
 } CudaRingFilling;
 
 /* Makes a pool, configured for @caps, and puts it first in the allocation @query. The pool
- * decides the layout; the rest comes from @format. Failures to allocate go to @owner's bus. */
+ * decides the layout; the rest comes from @format. With no @store it has a private one. Failures to
+ * allocate go to @owner's bus. */
 gboolean cudaring_pool_offer (GstQuery *query, GstCaps *caps, CudaRingStore *store,
     const CudaRingSlotFormat *format, GstElement *owner);
 /* For a producer, with downstream's answer to @query: configures its pool if that suits @format,

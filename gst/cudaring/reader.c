@@ -34,7 +34,7 @@ struct CudaRingReader {
   CudaRingReaderOptions options; /* in force; the strings are in the address */
   CudaRingAddress *address;
   guint64 since; /* when the search for a writer began, or 0 */
-  guint64 retry;
+  guint64 retry, deadline;
   gboolean has_frames; /* from the present writer */
   gboolean told;
   CudaRingSpin spin;
@@ -211,7 +211,9 @@ sleep_on (CudaRingReader *self, int socket, guint64 start, guint64 until, GError
 
   if (now >= idle_at && atomic_compare_exchange_strong (&self->idle_at, &idle_at, CUDARING_FOREVER))
     return CUDARING_FLOW_IDLE;
-  until = MIN (until, idle_at);
+  if (now >= self->deadline)
+    return CUDARING_FLOW_LATE;
+  until = MIN (until, MIN (idle_at, self->deadline));
 
   if (timeout > 0 && now - start >= timeout) {
     cudaring_fail (error, CUDARING_ERROR_NOT_FOUND,
@@ -318,12 +320,14 @@ step (CudaRingReader *self, CudaRingFrame *frame, guint64 start, GError **error)
 }
 
 GstFlowReturn
-cudaring_reader_receive (CudaRingReader *self, CudaRingFrame *frame, GError **error)
+cudaring_reader_receive (
+    CudaRingReader *self, CudaRingFrame *frame, guint64 deadline, GError **error)
 {
   CudaRingStats *stats = self->holder->stats;
   guint64 start = cudaring_now ();
   GstFlowReturn flow;
 
+  self->deadline = deadline;
   cudaring_spin_begin (&self->spin, start);
   do
     flow = step (self, frame, start, error);

@@ -16,6 +16,10 @@ typedef struct CudaRingTransport CudaRingTransport;
 
 extern const CudaRingTransport cudaring_channel_transport, cudaring_egl_transport;
 
+#define CUDARING_DEFAULT_MAX_HELD 4
+/* For an EGLStream: that, or 0 with a plain producer */
+#define CUDARING_AUTO_MAX_HELD ((guint) - 1)
+
 typedef struct {
   gchar *channel; /* or an EGLStream's socket path */
   gchar *directory;
@@ -55,6 +59,7 @@ typedef struct {
 } CudaRingFrame;
 
 #define CUDARING_FLOW_IDLE GST_FLOW_CUSTOM_SUCCESS_1
+#define CUDARING_FLOW_LATE GST_FLOW_CUSTOM_SUCCESS_2
 
 /* Notices go to the bus of @owner. */
 CudaRingReader *cudaring_reader_new (
@@ -67,10 +72,10 @@ gboolean cudaring_reader_open (CudaRingReader *reader, GError **error);
 void cudaring_reader_leave (CudaRingReader *reader, gboolean failed);
 void cudaring_reader_close (CudaRingReader *reader);
 
-/* OK, EOS, FLUSHING if interrupted, CUDARING_FLOW_IDLE or ERROR. With OK, @frame must be lent or
- * dropped. */
+/* OK, EOS, FLUSHING if interrupted, CUDARING_FLOW_IDLE, CUDARING_FLOW_LATE at @deadline, or ERROR.
+ * With OK, @frame must be lent or dropped. */
 GstFlowReturn cudaring_reader_receive (
-    CudaRingReader *reader, CudaRingFrame *frame, GError **error);
+    CudaRingReader *reader, CudaRingFrame *frame, guint64 deadline, GError **error);
 
 /* A buffer of the frame's slot, read-only but for write-back, as CUDA memory of @device or, if that
  * is NULL, as system memory. The slot goes back to the writer when the memory has been released and

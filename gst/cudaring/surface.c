@@ -64,6 +64,30 @@ cudaring_buffer_get_layout (
   return TRUE;
 }
 
+gboolean
+cudaring_buffer_has_layout (GstBuffer *buffer, const GstVideoInfo *layout)
+{
+  GstVideoInfo its;
+
+  return cudaring_buffer_get_layout (buffer, layout, &its, NULL) &&
+      cudaring_layout_equal (&its, layout);
+}
+
+gboolean
+cudaring_buffer_check_crop (GstBuffer *buffer, const GstVideoInfo *info, GError **error)
+{
+  const GstVideoCropMeta *crop = gst_buffer_get_video_crop_meta (buffer);
+
+  if (crop &&
+      ((guint64) crop->x + crop->width > (guint) info->width ||
+          (guint64) crop->y + crop->height > (guint) info->height))
+    return cudaring_fail (error, CUDARING_ERROR_INVALID,
+        "A frame's crop meta reaches outside the %dx%d of its caps. Give the caps the uncropped "
+        "size, or crop with videocrop.",
+        info->width, info->height);
+  return TRUE;
+}
+
 static gboolean
 too_small (GstBuffer *buffer, const GstVideoInfo *info, GError **error)
 {

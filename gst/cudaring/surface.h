@@ -27,6 +27,11 @@ void cudaring_buffer_hold_until_read (
 gboolean cudaring_buffer_get_layout (
     GstBuffer *buffer, const GstVideoInfo *info, GstVideoInfo *layout, GError **error);
 
+/* Whether that is just @layout */
+gboolean cudaring_buffer_has_layout (GstBuffer *buffer, const GstVideoInfo *layout);
+/* Fails if a crop meta reaches outside what a copy of a frame described by @info keeps. */
+gboolean cudaring_buffer_check_crop (GstBuffer *buffer, const GstVideoInfo *info, GError **error);
+
 /* @surface starts zeroed. Fails unless every plane lies within the buffer's memory. */
 gboolean cudaring_surface_map (CudaRingSurface *surface, GstBuffer *buffer,
     const GstVideoInfo *info, GstMapFlags flags, GError **error);

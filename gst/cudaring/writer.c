@@ -155,11 +155,9 @@ cudaring_writer_offer_pool (CudaRingWriter *self, GstQuery *query)
     cudaring_pool_offer (query, caps, self->ring, &format, self->owner);
   } else if (format.as_cuda && format.memory != CUDARING_MEMORY_MAPPED) {
     /* The frame must be uploaded. From pinned memory, that is quick and needs no waiting. */
-    g_autoptr (CudaRingStore) pinned = cudaring_store_new ();
-
     format.memory = CUDARING_MEMORY_MAPPED;
     format.as_cuda = FALSE;
-    cudaring_pool_offer (query, caps, pinned, &format, self->owner);
+    cudaring_pool_offer (query, caps, NULL, &format, self->owner);
   }
 }
 
@@ -183,19 +181,12 @@ cudaring_writer_place (
     CudaRingWriter *self, GstBuffer *buffer, CudaRingPlaced *placed, GError **error)
 {
   const GstVideoInfo *info = &self->stream.info;
-  const GstVideoCropMeta *crop = gst_buffer_get_video_crop_meta (buffer);
 
   if (!self->format.device)
     return cudaring_fail (error, CUDARING_ERROR_INVALID,
         "A frame arrived without caps. Give the source raw video caps.");
-  if (crop &&
-      ((guint64) crop->x + crop->width > (guint) info->width ||
-          (guint64) crop->y + crop->height > (guint) info->height))
-    return cudaring_fail (error, CUDARING_ERROR_INVALID,
-        "A frame's crop meta reaches outside the %dx%d of its caps. Give the caps the uncropped "
-        "size, or crop with videocrop.",
-        info->width, info->height);
-  if (!cudaring_buffer_get_layout (buffer, info, &placed->layout, error))
+  if (!cudaring_buffer_check_crop (buffer, info, error) ||
+      !cudaring_buffer_get_layout (buffer, info, &placed->layout, error))
     return FALSE;
   if (is_in_place (self, buffer, placed)) {
     placed->buffer = gst_buffer_ref (buffer);

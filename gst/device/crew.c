@@ -87,7 +87,7 @@ cudaring_crew_run (
   /* The last shares are done sooner than this thread would wake. */
   CudaRingSpin spin = { 0 };
   cudaring_spin_begin (&spin, cudaring_now ());
-  while (g_atomic_int_get (&work->rows_done) < height && cudaring_spin_again (&spin))
+  while ((guint) g_atomic_int_get (&work->rows_done) < height && cudaring_spin_again (&spin))
     continue;
 
   g_mutex_lock (&work->lock);

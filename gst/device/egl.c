@@ -185,8 +185,8 @@ cudaring_egl_end_import (CudaRingEglEnd *self, CudaRingDevice *device, int fd, G
     return FALSE;
   self->stream = cudaring_egl.eglCreateStreamFromFileDescriptorKHR (self->display, fd);
   return read_fifo_length (self) ||
-      cudaring_fail (error, CUDARING_ERROR_PEER,
-          "Its descriptor is not that of a new EGLStream that %s can use (error %#x).",
+      unusable (error, CUDARING_ERROR_PEER,
+          "The consumer's descriptor is not that of a new stream that %s can use (error %#x).",
           device->name, cudaring_egl.eglGetError ());
 }
 

@@ -1,27 +1,10 @@
 /* SPDX-License-Identifier: MIT */
 #include "elements/courier.h"
 
-#include "cudaring/chunk.h"
-
 #include "cudaring/debug.h"
 
 /* One with downstream, and enough behind it that the link stays busy while a thread wakes */
 #define MAX_BUFFERS 4
-
-void
-cudaring_courier_init (CudaRingCourier *self, GstPad *pad)
-{
-  *self = (CudaRingCourier){ .pad = pad };
-  g_mutex_init (&self->lock);
-  g_cond_init (&self->changed);
-}
-
-void
-cudaring_courier_clear (CudaRingCourier *self)
-{
-  g_cond_clear (&self->changed);
-  g_mutex_clear (&self->lock);
-}
 
 static gpointer
 run (gpointer data)
@@ -57,8 +40,10 @@ cudaring_courier_stop (CudaRingCourier *self)
   self->stopping = TRUE;
   g_cond_broadcast (&self->changed);
   g_mutex_unlock (&self->lock);
-  g_clear_pointer (&self->thread, g_thread_join);
-  self->stopping = FALSE;
+  if (self->thread)
+    g_thread_join (self->thread);
+  self->thread = NULL;
+  self->stopping = self->expects = FALSE;
   self->flow = GST_FLOW_OK;
 }
 
@@ -79,22 +64,51 @@ take_flow_locked (CudaRingCourier *self)
   return flow;
 }
 
-GstFlowReturn
-cudaring_courier_offer (CudaRingCourier *self, GstBuffer **buffer)
+/* A probe, so that the element's base class sees an ordinary push */
+static GstPadProbeReturn
+on_push (GstPad *pad, GstPadProbeInfo *info, gpointer data)
 {
-  const CudaRingLoan *loan = cudaring_loan_from_buffer (*buffer);
+  CudaRingCourier *self = data;
   g_autoptr (GMutexLocker) locker = g_mutex_locker_new (&self->lock);
 
-  if (!loan || !cudaring_loan_is_downloading (loan)) {
+  if (g_thread_self () == self->thread)
+    return GST_PAD_PROBE_OK;
+  if (!self->expects) {
     take_flow_locked (self); /* this buffer's own push will tell */
-    return GST_FLOW_OK;
+    return GST_PAD_PROBE_OK;
   }
+
+  self->expects = FALSE;
   if (!self->thread)
     self->thread = g_thread_new ("cudaring-courier", run, self);
   wait_locked (self, MAX_BUFFERS - 1);
-  g_queue_push_tail (&self->buffers, g_steal_pointer (buffer));
+  g_queue_push_tail (&self->buffers, GST_PAD_PROBE_INFO_BUFFER (info));
   g_cond_broadcast (&self->changed);
-  return self->flow == GST_FLOW_OK ? GST_FLOW_OK : take_flow_locked (self);
+  GST_PAD_PROBE_INFO_FLOW_RETURN (info) =
+      self->flow == GST_FLOW_OK ? GST_FLOW_OK : take_flow_locked (self);
+  return GST_PAD_PROBE_HANDLED;
+}
+
+void
+cudaring_courier_init (CudaRingCourier *self, GstPad *pad)
+{
+  *self = (CudaRingCourier){ .pad = pad };
+  g_mutex_init (&self->lock);
+  g_cond_init (&self->changed);
+  gst_pad_add_probe (pad, GST_PAD_PROBE_TYPE_BUFFER, on_push, self, NULL);
+}
+
+void
+cudaring_courier_clear (CudaRingCourier *self)
+{
+  g_cond_clear (&self->changed);
+  g_mutex_clear (&self->lock);
+}
+
+void
+cudaring_courier_expect (CudaRingCourier *self)
+{
+  self->expects = TRUE;
 }
 
 void
@@ -112,7 +126,7 @@ cudaring_courier_note_event (CudaRingCourier *self, GstEvent *event)
   g_mutex_unlock (&self->lock);
 
   /* No frame is left by which upstream could learn of it. */
-  if (type == GST_EVENT_EOS && flow <= GST_FLOW_NOT_NEGOTIATED)
+  if (type == GST_EVENT_EOS && (flow == GST_FLOW_NOT_LINKED || flow < GST_FLOW_EOS))
     GST_ELEMENT_FLOW_ERROR (GST_PAD_PARENT (self->pad), flow);
 }
 

@@ -8,6 +8,7 @@
 
 typedef struct {
   GstPad *pad;
+  gboolean expects;
 
   GMutex lock;
   GCond changed;
@@ -22,10 +23,9 @@ void cudaring_courier_clear (CudaRingCourier *courier);
 /* Ends the thread, once the pad is inactive. */
 void cudaring_courier_stop (CudaRingCourier *courier);
 
-/* For GstBaseTransform::generate_output, with what the base class has made. Takes *@buffer if it is
- * still being downloaded, and otherwise waits until it is next. Returns the flow of an earlier push
- * that was not OK. */
-GstFlowReturn cudaring_courier_offer (CudaRingCourier *courier, GstBuffer **buffer);
+/* The next buffer that is pushed on the pad is a download. That push returns the flow of an earlier
+ * one, if that was not OK. */
+void cudaring_courier_expect (CudaRingCourier *courier);
 /* These come before an event or a query from upstream is handled. */
 void cudaring_courier_note_event (CudaRingCourier *courier, GstEvent *event);
 void cudaring_courier_note_query (CudaRingCourier *courier, GstQuery *query);

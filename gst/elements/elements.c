@@ -30,14 +30,6 @@ cudaring_param_device_id (void)
 }
 
 GParamSpec *
-cudaring_param_max_held (guint limit)
-{
-  return g_param_spec_uint ("max-held", "Maximum held",
-      "The slots that downstream may hold before it is given copies", 0, limit,
-      CUDARING_DEFAULT_MAX_HELD, CUDARING_PARAM_READY);
-}
-
-GParamSpec *
 cudaring_param_route (void)
 {
   static const GEnumValue values[] = {

@@ -9,7 +9,6 @@
 
 #define CUDARING_AUTHOR "The gst-cudaring authors"
 #define CUDARING_DEFAULT_CHANNEL "default"
-#define CUDARING_DEFAULT_MAX_HELD 4
 
 #define CUDARING_CUDA_CAPS \
   GST_VIDEO_CAPS_MAKE_WITH_FEATURES (GST_CAPS_FEATURE_MEMORY_CUDA_MEMORY, CUDARING_CUDA_FORMATS)
@@ -28,7 +27,6 @@
 GParamSpec *cudaring_param_channel (void);
 GParamSpec *cudaring_param_directory (void);
 GParamSpec *cudaring_param_device_id (void);
-GParamSpec *cudaring_param_max_held (guint limit);
 GParamSpec *cudaring_param_route (void);
 GParamSpec *cudaring_param_stats (void);
 

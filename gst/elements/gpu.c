@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 #include "elements/gpu.h"
 
+#include "cudaring/record.h"
 #include "device/driver.h"
 #include "ring/error.h"
 
@@ -55,12 +56,18 @@ cudaring_gpu_answer (CudaRingGpu *self, GstQuery *query)
   return gst_cuda_handle_context_query (self->element, query, self->context);
 }
 
+gboolean
+cudaring_gpu_excludes (CudaRingGpu *self, GstCudaContext *context)
+{
+  return self->device_id >= 0 && self->device_id != cudaring_context_get_id (context);
+}
+
 void
 cudaring_gpu_follow (CudaRingGpu *self, GstCudaContext *context)
 {
   g_autoptr (GMutexLocker) locker = g_mutex_locker_new (&self->lock);
 
-  if (self->device_id < 0 || self->device_id == cudaring_context_get_id (context))
+  if (!cudaring_gpu_excludes (self, context))
     gst_object_replace ((GstObject **) &self->context, GST_OBJECT (context));
 }
 
@@ -75,6 +82,17 @@ cudaring_peer_get_context (GstPad *pad)
     gst_query_parse_context (query, &context);
   gst_cuda_handle_set_context (GST_PAD_PARENT (pad), context, -1, &found);
   return found;
+}
+
+gboolean
+cudaring_gpu_can_offer_pool (CudaRingGpu *self, GstPad *pad, GstQuery *query)
+{
+  GstCaps *caps;
+
+  gst_query_parse_allocation (query, &caps, NULL);
+  g_autoptr (GstObject) theirs =
+      caps && cudaring_caps_are_cuda (caps) ? (GstObject *) cudaring_peer_get_context (pad) : NULL;
+  return !theirs || !cudaring_gpu_excludes (self, GST_CUDA_CONTEXT (theirs));
 }
 
 static gboolean

@@ -37,6 +37,12 @@ void cudaring_gpu_follow (CudaRingGpu *gpu, GstCudaContext *context);
 /* The same, for the context of what lies beyond @pad, if it has one */
 void cudaring_gpu_follow_peer (CudaRingGpu *gpu, GstPad *pad);
 
+/* Whether `cuda-device-id` names another GPU than that of @context */
+gboolean cudaring_gpu_excludes (CudaRingGpu *gpu, GstCudaContext *context);
+/* For an allocation @query on the sink @pad. Upstream's decoders would take another GPU's pool, and
+ * write to it by a route that nobody has opened or tested. */
+gboolean cudaring_gpu_can_offer_pool (CudaRingGpu *gpu, GstPad *pad, GstQuery *query);
+
 /* That of what lies beyond @pad, or NULL */
 GstCudaContext *cudaring_peer_get_context (GstPad *pad);
 gint cudaring_context_get_id (GstCudaContext *context);

@@ -85,7 +85,10 @@ gst_cuda_ring_base_sink_set_caps (GstBaseSink *sink, GstCaps *caps)
 static gboolean
 gst_cuda_ring_base_sink_propose_allocation (GstBaseSink *sink, GstQuery *query)
 {
-  cudaring_writer_offer_pool (GST_CUDA_RING_BASE_SINK (sink)->writer, query);
+  GstCudaRingBaseSink *self = GST_CUDA_RING_BASE_SINK (sink);
+
+  if (cudaring_gpu_can_offer_pool (&self->gpu, sink->sinkpad, query))
+    cudaring_writer_offer_pool (self->writer, query);
   gst_query_add_allocation_meta (query, GST_VIDEO_META_API_TYPE, NULL);
   return TRUE;
 }

@@ -12,6 +12,7 @@
 
 /* How long a pipeline that pauses waits for a frame to preroll on */
 #define PREROLL_PATIENCE (100 * GST_MSECOND)
+#define DRAIN_PATIENCE (5 * GST_MSECOND)
 #define FLOW_AGAIN GST_FLOW_CUSTOM_SUCCESS
 
 enum {
@@ -224,13 +225,30 @@ push_gap (GstCudaRingBaseSrc *self)
   return FLOW_AGAIN;
 }
 
+/* A sink keeps its last frame, and a writer may be waiting to have that back. */
+static void
+drain (GstCudaRingBaseSrc *self)
+{
+  g_autoptr (GstPad) peer = gst_pad_get_peer (GST_BASE_SRC_PAD (self));
+  g_autoptr (GstQuery) query = gst_query_new_drain ();
+
+  if (peer && self->must_drain)
+    gst_pad_query (peer, query);
+  self->must_drain = FALSE;
+}
+
 static GstFlowReturn
 next_buffer (GstCudaRingBaseSrc *self, GstBuffer **buffer, GError **error)
 {
   g_auto (CudaRingFrame) frame = { .hold = NULL };
-  GstFlowReturn flow = cudaring_reader_receive (self->reader, &frame, error);
+  GstFlowReturn flow = cudaring_reader_receive (self->reader, &frame,
+      self->must_drain ? cudaring_now () + DRAIN_PATIENCE : CUDARING_FOREVER, error);
   gboolean copied;
 
+  if (flow == CUDARING_FLOW_LATE) {
+    drain (self);
+    return FLOW_AGAIN;
+  }
   if (flow != GST_FLOW_OK)
     return flow == CUDARING_FLOW_IDLE ? push_gap (self) : flow;
   update_latency (self, &frame);
@@ -254,6 +272,7 @@ next_buffer (GstCudaRingBaseSrc *self, GstBuffer **buffer, GError **error)
   *buffer = cudaring_output_make_buffer (&self->output, &frame, &copied, error);
   if (!*buffer)
     return GST_FLOW_ERROR;
+  self->must_drain = self->output.writes_back;
   if (copied || frame.was_copied)
     cudaring_stats_count (cudaring_reader_peek_stats (self->reader), CUDARING_COUNT_COPIED, 1);
   return GST_FLOW_OK;
@@ -286,12 +305,6 @@ gst_cuda_ring_base_src_create (GstPushSrc *src, GstBuffer **buffer)
     flow = next_buffer (self, buffer, &error);
   while (flow == FLOW_AGAIN);
 
-  /* The writer waits for every frame to come back, and a sink keeps its last. */
-  if (flow == GST_FLOW_EOS && self->output.writes_back) {
-    g_autoptr (GstQuery) drain = gst_query_new_drain ();
-
-    gst_pad_peer_query (GST_BASE_SRC_PAD (self), drain);
-  }
   if (flow >= GST_FLOW_EOS)
     return flow;
   if (is_stopping (self))
@@ -309,13 +322,15 @@ on_event (GstPad *pad, GstPadProbeInfo *info, gpointer data)
 
   /* Whatever stops the base class (num-buffers, an application's EOS, downstream), it sends an
    * EOS. From then on the writer must not wait for us. */
-  if (GST_EVENT_TYPE (event) == GST_EVENT_EOS)
+  if (GST_EVENT_TYPE (event) == GST_EVENT_EOS) {
     cudaring_reader_leave (self->reader, FALSE);
-  else if (GST_EVENT_TYPE (event) == GST_EVENT_QOS)
+    drain (self);
+  } else if (GST_EVENT_TYPE (event) == GST_EVENT_QOS) {
     g_atomic_int_set (&self->timeline.drops_late_frames, TRUE);
-  else if (GST_EVENT_TYPE (event) == GST_EVENT_FLUSH_STOP &&
-      GST_PAD_PROBE_INFO_TYPE (info) & GST_PAD_PROBE_TYPE_EVENT_DOWNSTREAM)
+  } else if (GST_EVENT_TYPE (event) == GST_EVENT_FLUSH_STOP &&
+      GST_PAD_PROBE_INFO_TYPE (info) & GST_PAD_PROBE_TYPE_EVENT_DOWNSTREAM) {
     gst_event_parse_flush_stop (event, &resets_time);
+  }
 
   if (resets_time)
     g_atomic_int_set (&self->time_was_reset, TRUE);
@@ -347,6 +362,7 @@ gst_cuda_ring_base_src_start (GstBaseSrc *src)
 
   self->timeline = (CudaRingTimeline){ 0 };
   self->passed_over = 0;
+  self->must_drain = FALSE;
   gst_segment_init (&self->segment, GST_FORMAT_UNDEFINED);
   if (cudaring_gpu_start (&self->gpu, &error) && cudaring_reader_open (self->reader, &error))
     return TRUE;

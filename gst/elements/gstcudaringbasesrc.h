@@ -33,6 +33,7 @@ typedef struct {
   GstCaps *stream_caps; /* the writer's, as last negotiated for; NULL asks for negotiation */
   guint32 ring;
   guint64 passed_over; /* frames since the last one pushed */
+  gboolean must_drain; /* downstream may still have a frame that is to be written back */
   GstQuery *own_query;
   GstTagList *tags[2];
   GstSegment segment; /* as last sent */

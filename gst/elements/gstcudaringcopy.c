@@ -52,7 +52,9 @@ struct _GstCudaRingCopy {
   /* The streaming thread's */
   CudaRingCopier *copier;
   gboolean from_cuda, to_cuda;
-  CudaRingSlotFormat format; /* of the output; no device unless a GPU takes part */
+  gboolean is_live;
+  gboolean has_offered;      /* upstream may send strides that downstream cannot take */
+  CudaRingSlotFormat format; /* of the output */
 };
 
 #define parent_class gst_cuda_ring_copy_parent_class
@@ -110,7 +112,8 @@ gst_cuda_ring_copy_set_caps (GstBaseTransform *trans, GstCaps *in, GstCaps *out)
   cudaring_courier_wait (&self->courier);
   self->from_cuda = cudaring_caps_are_cuda (in);
   self->to_cuda = cudaring_caps_are_cuda (out);
-  gst_base_transform_set_passthrough (trans, !self->from_cuda && !self->to_cuda);
+  gst_base_transform_set_passthrough (
+      trans, !self->from_cuda && !self->to_cuda && !self->has_offered);
   return cudaring_layout_from_caps (&self->format.layout, in);
 }
 
@@ -122,11 +125,15 @@ set_up_output (GstCudaRingCopy *self, GstQuery *query, GError **error)
 
   cudaring_gpu_follow_peer (&self->gpu, self->to_cuda ? trans->srcpad : trans->sinkpad);
   cudaring_slot_format_clear (format);
-  format->device = cudaring_gpu_open (&self->gpu, -1, "CUDAMemory caps", error);
+  format->device = self->from_cuda || self->to_cuda
+      ? cudaring_gpu_open (&self->gpu, -1, "CUDAMemory caps", error)
+      : cudaring_device_new_host ();
   if (!format->device)
     return FALSE;
   format->as_cuda = self->to_cuda;
-  format->memory = self->to_cuda ? CUDARING_MEMORY_PRIVATE : CUDARING_MEMORY_MAPPED;
+  format->memory = self->to_cuda ? CUDARING_MEMORY_PRIVATE
+      : self->from_cuda          ? CUDARING_MEMORY_MAPPED
+                                 : CUDARING_MEMORY_HOST;
   format->stream = cudaring_query_get_stream (query);
   cudaring_stats_set_device (self->stats, GST_OBJECT (self), format->device, format->memory);
   return ((format->stream && format->stream->context == format->device->context) ||
@@ -164,24 +171,32 @@ gst_cuda_ring_copy_propose_allocation (GstBaseTransform *trans, GstQuery *decide
     return gst_pad_peer_query (trans->srcpad, query);
 
   gst_query_parse_allocation (query, &caps, NULL);
-  if (caps && !cudaring_caps_are_cuda (caps) && self->format.device) {
-    CudaRingSlotFormat pinned = { .device = self->format.device, .memory = CUDARING_MEMORY_MAPPED };
-    g_autoptr (CudaRingStore) store = cudaring_store_new ();
-
-    cudaring_pool_offer (query, caps, store, &pinned, GST_ELEMENT (self));
-  }
+  self->has_offered |= !self->from_cuda;
+  if (caps && !cudaring_caps_are_cuda (caps) && self->to_cuda && self->format.device)
+    cudaring_pool_offer (query, caps, NULL,
+        &(CudaRingSlotFormat){ .device = self->format.device, .memory = CUDARING_MEMORY_MAPPED },
+        GST_ELEMENT (self));
   gst_query_add_allocation_meta (query, GST_VIDEO_META_API_TYPE, NULL);
   return TRUE;
+}
+
+static gboolean
+is_in_place (GstCudaRingCopy *self, GstBuffer *buffer)
+{
+  const GstCudaMemory *memory = cudaring_buffer_get_cuda_memory (buffer);
+
+  if (self->from_cuda || self->to_cuda)
+    return memory && may_pass (self, memory->context);
+  return cudaring_buffer_has_layout (buffer, &self->format.layout);
 }
 
 static GstFlowReturn
 gst_cuda_ring_copy_prepare_output_buffer (GstBaseTransform *trans, GstBuffer *in, GstBuffer **out)
 {
   GstCudaRingCopy *self = GST_CUDA_RING_COPY (trans);
-  const GstCudaMemory *memory = cudaring_buffer_get_cuda_memory (in);
 
   cudaring_stats_count (self->stats, CUDARING_COUNT_DELIVERED, 1);
-  if (!memory || !may_pass (self, memory->context))
+  if (!is_in_place (self, in))
     return GST_BASE_TRANSFORM_CLASS (parent_class)->prepare_output_buffer (trans, in, out);
   *out = in;
   return GST_FLOW_OK;
@@ -204,27 +219,29 @@ gst_cuda_ring_copy_transform (GstBaseTransform *trans, GstBuffer *in, GstBuffer 
 
   if (in == out)
     return GST_FLOW_OK;
-  if (!cudaring_copier_copy (self->copier, &self->format.layout, in, out, &error))
+  if (!cudaring_buffer_check_crop (in, &self->format.layout, &error) ||
+      !cudaring_copier_copy (self->copier, &self->format.layout, in, out, &error))
     return cudaring_report_error (self, error);
+  /* Before a slow downstream, a camera's frames would only grow old in the courier's queue. */
+  if (self->from_cuda && !self->to_cuda && !self->is_live)
+    cudaring_courier_expect (&self->courier);
   cudaring_stats_count (self->stats, CUDARING_COUNT_COPIED, 1);
   cudaring_stats_time (self->stats, CUDARING_TIME_PUBLISH, cudaring_now () - start);
   return GST_FLOW_OK;
 }
 
-static GstFlowReturn
-gst_cuda_ring_copy_generate_output (GstBaseTransform *trans, GstBuffer **out)
-{
-  GstFlowReturn flow = GST_BASE_TRANSFORM_CLASS (parent_class)->generate_output (trans, out);
-
-  return flow == GST_FLOW_OK && *out
-      ? cudaring_courier_offer (&GST_CUDA_RING_COPY (trans)->courier, out)
-      : flow;
-}
-
 static gboolean
 gst_cuda_ring_copy_sink_event (GstBaseTransform *trans, GstEvent *event)
 {
-  cudaring_courier_note_event (&GST_CUDA_RING_COPY (trans)->courier, event);
+  GstCudaRingCopy *self = GST_CUDA_RING_COPY (trans);
+
+  cudaring_courier_note_event (&self->courier, event);
+  if (GST_EVENT_TYPE (event) == GST_EVENT_SEGMENT) {
+    g_autoptr (GstQuery) query = gst_query_new_latency ();
+
+    gst_pad_peer_query (trans->sinkpad, query);
+    gst_query_parse_latency (query, &self->is_live, NULL, NULL);
+  }
   return GST_BASE_TRANSFORM_CLASS (parent_class)->sink_event (trans, event);
 }
 
@@ -244,6 +261,7 @@ gst_cuda_ring_copy_start (GstBaseTransform *trans)
   GstCudaRingCopy *self = GST_CUDA_RING_COPY (trans);
   g_autoptr (GError) error = NULL;
 
+  self->has_offered = FALSE;
   cudaring_stats_reset (self->stats);
   cudaring_copier_set_route (self->copier, self->route);
   if (cudaring_gpu_start (&self->gpu, &error))
@@ -351,7 +369,6 @@ gst_cuda_ring_copy_class_init (GstCudaRingCopyClass *klass)
   trans_class->prepare_output_buffer = GST_DEBUG_FUNCPTR (gst_cuda_ring_copy_prepare_output_buffer);
   trans_class->transform_meta = GST_DEBUG_FUNCPTR (gst_cuda_ring_copy_transform_meta);
   trans_class->transform = GST_DEBUG_FUNCPTR (gst_cuda_ring_copy_transform);
-  trans_class->generate_output = GST_DEBUG_FUNCPTR (gst_cuda_ring_copy_generate_output);
   trans_class->sink_event = GST_DEBUG_FUNCPTR (gst_cuda_ring_copy_sink_event);
   trans_class->query = GST_DEBUG_FUNCPTR (gst_cuda_ring_copy_query);
 }

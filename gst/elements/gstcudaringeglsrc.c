@@ -67,7 +67,7 @@ gst_cuda_ring_egl_src_set_property (
   g_autoptr (GMutexLocker) locker = g_mutex_locker_new (GST_OBJECT_GET_LOCK (self));
 
   if (id == PROP_MAX_HELD)
-    self->options.max_held = g_value_get_uint (value);
+    self->options.max_held = g_value_get_int (value);
   else
     cudaring_egl_settings_set (&self->options.egl, &self->options.channel, id, value);
   cudaring_reader_set_options (self->reader, &self->options);
@@ -80,7 +80,7 @@ gst_cuda_ring_egl_src_get_property (GObject *object, guint id, GValue *value, GP
   g_autoptr (GMutexLocker) locker = g_mutex_locker_new (GST_OBJECT_GET_LOCK (self));
 
   if (id == PROP_MAX_HELD)
-    g_value_set_uint (value, self->options.max_held);
+    g_value_set_int (value, (gint) self->options.max_held);
   else
     cudaring_egl_settings_get (&self->options.egl, self->options.channel, id, value);
 }
@@ -88,6 +88,7 @@ gst_cuda_ring_egl_src_get_property (GObject *object, guint id, GValue *value, GP
 static void
 gst_cuda_ring_egl_src_init (GstCudaRingEglSrc *self)
 {
+  self->parent.options.max_held = CUDARING_AUTO_MAX_HELD;
   gst_cuda_ring_base_src_set_transport (&self->parent, &cudaring_egl_transport);
 }
 
@@ -99,8 +100,11 @@ gst_cuda_ring_egl_src_class_init (GstCudaRingEglSrcClass *klass)
   object_class->set_property = gst_cuda_ring_egl_src_set_property;
   object_class->get_property = gst_cuda_ring_egl_src_get_property;
   cudaring_egl_settings_install (object_class);
-  g_object_class_install_property (
-      object_class, PROP_MAX_HELD, cudaring_param_max_held (CUDARING_EGL_MAX_DEPTH));
+  g_object_class_install_property (object_class, PROP_MAX_HELD,
+      g_param_spec_int ("max-held", "Maximum held",
+          "The frames that downstream may hold before it is given copies (-1 = 4, or 0 from a "
+          "plain producer)",
+          -1, CUDARING_EGL_MAX_DEPTH, -1, CUDARING_PARAM_READY));
 
   gst_element_class_set_static_metadata (GST_ELEMENT_CLASS (klass), "CUDA EGLStream source",
       "Source/Video/Hardware", "Acquires frames from an EGLStream, without a copy",

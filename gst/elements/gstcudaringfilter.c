@@ -17,8 +17,8 @@
  */
 #include "cudaring/record.h"
 #include "cudaring/report.h"
+#include "cudaring/surface.h"
 #include "device/compilers.h"
-#include "elements/courier.h"
 #include "elements/filtercaps.h"
 #include "elements/filtersettings.h"
 #include "elements/gpu.h"
@@ -45,7 +45,6 @@ struct _GstCudaRingFilter {
 
   CudaRingGpu gpu;
   CudaRingFilterSettings *settings;
-  CudaRingCourier courier;
 
   /* The streaming thread's */
   CudaRingConverter *converter;
@@ -54,7 +53,8 @@ struct _GstCudaRingFilter {
   gboolean follows_tags;
   GstVideoOrientationMethod tagged;
   gboolean has_code, has_frames;
-  gboolean stays_busy;  /* a frame has had a crop meta, so passing through would come and go */
+  gboolean stays_busy;  /* a frame has had a crop meta, so passing through would come and go, or has
+                           come from another GPU */
   gboolean has_offered; /* upstream has our answer to its allocation query, not downstream's */
   gboolean uses_cuda_caps;
   gdouble seconds;
@@ -166,7 +166,6 @@ gst_cuda_ring_filter_set_caps (GstBaseTransform *trans, GstCaps *in, GstCaps *ou
   GstCudaRingFilter *self = GST_CUDA_RING_FILTER (trans);
   g_autoptr (GError) error = NULL;
 
-  cudaring_courier_wait (&self->courier);
   if (!cudaring_converter_set_caps (self->converter, in, out, &error)) {
     cudaring_report_error (self, error);
     return FALSE;
@@ -211,7 +210,10 @@ gst_cuda_ring_filter_propose_allocation (
   self->has_offered = decided != NULL;
   if (!decided)
     return GST_BASE_TRANSFORM_CLASS (parent_class)->propose_allocation (trans, decided, query);
-  cudaring_converter_offer_pool (self->converter, query);
+  if (cudaring_gpu_can_offer_pool (&self->gpu, trans->sinkpad, query))
+    cudaring_converter_offer_pool (self->converter, query);
+  gst_query_add_allocation_meta (query, GST_VIDEO_META_API_TYPE, NULL);
+  gst_query_add_allocation_meta (query, GST_VIDEO_CROP_META_API_TYPE, NULL);
   return TRUE;
 }
 
@@ -230,6 +232,9 @@ gst_cuda_ring_filter_submit_input_buffer (
     gst_buffer_unref (buffer);
     return GST_FLOW_ERROR;
   }
+
+  const GstCudaMemory *memory = cudaring_buffer_get_cuda_memory (buffer);
+  self->stays_busy |= memory && cudaring_gpu_excludes (&self->gpu, memory->context);
 
   /* The base class negotiates anew, and sets up or drops the pool, before it takes this frame. */
   gboolean is_idle = may_pass (self, buffer);
@@ -284,16 +289,6 @@ gst_cuda_ring_filter_transform (GstBaseTransform *trans, GstBuffer *in, GstBuffe
   return GST_FLOW_OK;
 }
 
-static GstFlowReturn
-gst_cuda_ring_filter_generate_output (GstBaseTransform *trans, GstBuffer **out)
-{
-  GstFlowReturn flow = GST_BASE_TRANSFORM_CLASS (parent_class)->generate_output (trans, out);
-
-  return flow == GST_FLOW_OK && *out
-      ? cudaring_courier_offer (&GST_CUDA_RING_FILTER (trans)->courier, out)
-      : flow;
-}
-
 /* Settings count in the negotiation that follows. */
 static gboolean
 note_caps (GstCudaRingFilter *self, GstEvent *event)
@@ -330,7 +325,6 @@ gst_cuda_ring_filter_sink_event (GstBaseTransform *trans, GstEvent *event)
 {
   GstCudaRingFilter *self = GST_CUDA_RING_FILTER (trans);
 
-  cudaring_courier_note_event (&self->courier, event);
   switch (GST_EVENT_TYPE (event)) {
     case GST_EVENT_CAPS:
       if (!note_caps (self, event)) {
@@ -358,10 +352,7 @@ gst_cuda_ring_filter_sink_event (GstBaseTransform *trans, GstEvent *event)
 static gboolean
 gst_cuda_ring_filter_query (GstBaseTransform *trans, GstPadDirection direction, GstQuery *query)
 {
-  GstCudaRingFilter *self = GST_CUDA_RING_FILTER (trans);
-
-  cudaring_courier_note_query (&self->courier, query);
-  return cudaring_gpu_answer (&self->gpu, query) ||
+  return cudaring_gpu_answer (&GST_CUDA_RING_FILTER (trans)->gpu, query) ||
       GST_BASE_TRANSFORM_CLASS (parent_class)->query (trans, direction, query);
 }
 
@@ -370,7 +361,6 @@ gst_cuda_ring_filter_stop (GstBaseTransform *trans)
 {
   GstCudaRingFilter *self = GST_CUDA_RING_FILTER (trans);
 
-  cudaring_courier_stop (&self->courier);
   cudaring_converter_reset (self->converter);
   cudaring_gpu_reset (&self->gpu);
   return TRUE;
@@ -443,7 +433,6 @@ gst_cuda_ring_filter_finalize (GObject *object)
 {
   GstCudaRingFilter *self = GST_CUDA_RING_FILTER (object);
 
-  cudaring_courier_clear (&self->courier);
   cudaring_converter_free (self->converter);
   cudaring_filter_settings_free (self->settings);
   cudaring_gpu_clear (&self->gpu);
@@ -454,7 +443,6 @@ static void
 gst_cuda_ring_filter_init (GstCudaRingFilter *self)
 {
   cudaring_gpu_init (&self->gpu, self);
-  cudaring_courier_init (&self->courier, GST_BASE_TRANSFORM_SRC_PAD (self));
   self->settings = cudaring_filter_settings_new (G_OBJECT_GET_CLASS (self));
   self->converter = cudaring_converter_new (GST_ELEMENT (self));
 }
@@ -493,7 +481,6 @@ gst_cuda_ring_filter_class_init (GstCudaRingFilterClass *klass)
       GST_DEBUG_FUNCPTR (gst_cuda_ring_filter_prepare_output_buffer);
   trans_class->copy_metadata = GST_DEBUG_FUNCPTR (gst_cuda_ring_filter_copy_metadata);
   trans_class->transform = GST_DEBUG_FUNCPTR (gst_cuda_ring_filter_transform);
-  trans_class->generate_output = GST_DEBUG_FUNCPTR (gst_cuda_ring_filter_generate_output);
   trans_class->sink_event = GST_DEBUG_FUNCPTR (gst_cuda_ring_filter_sink_event);
   trans_class->query = GST_DEBUG_FUNCPTR (gst_cuda_ring_filter_query);
 }

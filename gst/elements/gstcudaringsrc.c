@@ -121,8 +121,10 @@ gst_cuda_ring_src_class_init (GstCudaRingSrcClass *klass)
   g_object_class_install_property (object_class, PROP_DELIVERY,
       g_param_spec_enum ("delivery", "Delivery", "What happens when this reader is slow",
           delivery_get_type (), CUDARING_DELIVERY_AUTO, CUDARING_PARAM_PLAYING));
-  g_object_class_install_property (
-      object_class, PROP_MAX_HELD, cudaring_param_max_held (CUDARING_MAX_HELD));
+  g_object_class_install_property (object_class, PROP_MAX_HELD,
+      g_param_spec_uint ("max-held", "Maximum held",
+          "The slots that downstream may hold before it is given copies", 0, CUDARING_MAX_HELD,
+          CUDARING_DEFAULT_MAX_HELD, CUDARING_PARAM_READY));
 
   gst_element_class_set_static_metadata (GST_ELEMENT_CLASS (klass), "CUDA ring source",
       "Source/Video/Hardware", "Reads frames from a named channel, without a copy",

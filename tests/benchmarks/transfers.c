@@ -9,6 +9,7 @@
 #define SYSTEM "video/x-raw"
 /* Upstream of this, frames come from a pool of their own. */
 #define FOREIGN "identity drop-allocation=true ! "
+#define QUEUE " ! " SYSTEM " ! queue max-size-buffers=3 max-size-bytes=0 max-size-time=0"
 #define FILTER "cudaringfilter ops=invert"
 
 typedef struct {
@@ -29,6 +30,7 @@ static const Case cases[] = {
       { 0, 1, 2 } },
   { "down", "cudaringcopy", CUDA, SYSTEM, "cudaringcopy", "cudadownload", 0.8, { 0, 4, 4 } },
   { "down", "cudaringfilter", CUDA, SYSTEM, FILTER, "cudadownload", 0.8, { 0, 4, 4 } },
+  { "down", "filter ! queue", CUDA, SYSTEM, FILTER QUEUE, "cudadownload" QUEUE, 0.8, { 0, 4, 4 } },
   { "routes", "route=host", CUDA, CUDA, "cudaringcopy name=far route=host", NULL, 0.7,
       { 0, 0, 0 } },
   { "routes", "route=peer", CUDA, CUDA, "cudaringcopy name=far route=peer", NULL, 0, { 0, 0, 0 } },

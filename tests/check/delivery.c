@@ -112,7 +112,7 @@ GST_START_TEST (copies_begin_at_max_held)
   wait_until (pipe_stat (reader, "verify", "delivered") == 60);
   assert_equals_uint64 (pipe_stat (reader, "src", "copied"), 60 - 3 * __i__);
   wait_until (pipe_stat (writer, "sink", "slots-held") == 3 * (guint64) __i__);
-  assert_equals_uint64 (pipe_stat (reader, "src", "slots-held"), 3 * (guint64) __i__);
+  wait_until (pipe_stat (reader, "src", "slots-held") == 3 * (guint64) __i__);
 
   /* Writing to a frame changes a copy. */
   g_autoptr (GstSample) sample = pipe_pull_sample (reader);

@@ -154,12 +154,46 @@ GST_START_TEST (downloads_survive_seeks_and_restarts)
 }
 GST_END_TEST
 
+GST_START_TEST (a_cameras_frames_do_not_queue_up)
+{
+  g_autoptr (Pipe) pipe = pipe_play ("cudaringtestsrc is-live=true ! " CUDA SHAPE
+                                     ",framerate=500/1 ! " COPY " ! " APPSINK " max-buffers=1");
+
+  wait_until (pipe_stat (pipe, "copy", "copied") >= 2);
+  g_usleep (100000);
+  assert_equals_uint64 (pipe_stat (pipe, "copy", "copied"), 2);
+}
+GST_END_TEST
+
+/* Frames from the pinned pool, with its padded rows, are still in the queue. */
+GST_START_TEST (frames_are_repacked_when_the_upload_is_called_off)
+{
+  g_autoptr (Pipe) pipe = pipe_play (
+      "videotestsrc ! video/x-raw,format=NV12,width=320,height=240 ! queue max-size-buffers=8 "
+      "! " COPY " ! capsfilter name=caps caps-change-mode=delayed caps=\"" CUDA "\" ! " APPSINK
+      " max-buffers=1");
+
+  gst_buffer_unref (pipe_pull (pipe));
+  g_usleep (100000);
+  pipe_set (pipe, "caps", "caps", "video/x-raw");
+  for (guint n_plain = 0; n_plain < 20;) {
+    g_autoptr (GstBuffer) buffer = pipe_pull (pipe);
+
+    if (gst_is_cuda_memory (gst_buffer_peek_memory (buffer, 0)))
+      continue;
+    assert_equals_uint64 (gst_buffer_get_size (buffer), 320 * 240 * 3 / 2);
+    n_plain++;
+  }
+}
+GST_END_TEST
+
 GST_START_TEST (upstream_learns_what_downstream_answers)
 {
   g_autoptr (Pipe) ending =
       pipe_play ("cudaringtestsrc ! " CUDA SHAPE " ! " COPY " ! fakesink num-buffers=20");
-  g_autoptr (Pipe) unlinked =
-      pipe_play ("cudaringtestsrc ! " CUDA SHAPE " ! " COPY " ! video/x-raw ! identity");
+  g_autoptr (Pipe) unlinked = pipe_play ("cudaringtestsrc num-buffers=%d ! " CUDA SHAPE " ! " COPY
+                                         " ! video/x-raw ! identity",
+      __i__ ? 1 : -1);
 
   pipe_wait_for_eos (ending);
   pipe_expect_error (unlinked, GST_STREAM_ERROR_FAILED, "Internal data stream error.");
@@ -179,7 +213,9 @@ make_suite (void)
   tcase_add_test (tests, caps_metas_and_times_stay_with_their_frames);
   tcase_add_test (tests, a_tensor_goes_there_and_back);
   tcase_add_test (tests, downloads_survive_seeks_and_restarts);
-  tcase_add_test (tests, upstream_learns_what_downstream_answers);
+  tcase_add_test (tests, a_cameras_frames_do_not_queue_up);
+  tcase_add_test (tests, frames_are_repacked_when_the_upload_is_called_off);
+  tcase_add_loop_test (tests, upstream_learns_what_downstream_answers, 0, 2);
   return suite;
 }
 

@@ -184,8 +184,8 @@ GST_END_TEST
 GST_START_TEST (a_mailbox_gives_the_newest_frame_and_never_stalls)
 {
   g_autoptr (Pipe) producer =
-      pipe_play ("cudaringtestsrc is-live=true ! " MEDIUM ",framerate=500/1 ! " EGL_SINK " mode=%s",
-          __i__ ? "mailbox" : "fifo");
+      pipe_play ("cudaringtestsrc is-live=true ! " MEDIUM ",framerate=%d/1 ! " EGL_SINK " mode=%s",
+          __i__ ? 1000 : 200, __i__ ? "mailbox" : "fifo");
   g_autoptr (Pipe) consumer = pipe_play (
       EGL_SRC " mode=%s is-live=true ! " APPSINK " max-buffers=1", __i__ ? "fifo" : "mailbox");
   g_autoptr (GstSample) oldest = pipe_pull_sample (consumer);
@@ -291,15 +291,73 @@ GST_START_TEST (the_producer_is_handed_the_consumers_changes)
 }
 GST_END_TEST
 
+static void
+count_returned (GstElement *sink, GstSample *sample, gint *n_returned)
+{
+  g_atomic_int_inc (n_returned);
+}
+
+static void
+keep_returned (GstElement *sink, GstSample *sample, GPtrArray *kept)
+{
+  g_ptr_array_add (kept, gst_sample_ref (sample));
+}
+
+/* A sink after the source keeps its last frame, and the handler keeps more than one stream takes.
+ */
+GST_START_TEST (write_back_ends_however_the_consumer_does)
+{
+  g_autoptr (GPtrArray) kept = g_ptr_array_new_with_free_func ((GDestroyNotify) gst_sample_unref);
+  g_autoptr (Pipe) producer =
+      pipe_new ("cudaringtestsrc num-buffers=200 ! " SMALL " ! " EGL_SINK " write-back=true");
+  g_autoptr (Pipe) consumer = pipe_play (
+      EGL_SRC " write-back=true %s ! fakesink", __i__ ? "num-buffers=10" : "on-eos=wait");
+
+  g_signal_connect (
+      pipe_get (producer, "sink"), "frame-returned", G_CALLBACK (keep_returned), kept);
+  pipe_set_state (producer, GST_STATE_PLAYING);
+  pipe_wait_for_eos (producer);
+  assert_equals_int (kept->len, __i__ ? 10 : 200);
+  assert_equals_uint64 (
+      GST_BUFFER_OFFSET (gst_sample_get_buffer (kept->pdata[kept->len - 1])), kept->len - 1);
+  assert_is_whole (kept->pdata[0]);
+  assert_is_whole (kept->pdata[kept->len - 1]);
+  assert_equals_int (pipe_count_warnings (producer, "*lost*"), 0);
+}
+GST_END_TEST
+
+GST_START_TEST (flushed_frames_are_not_handed_back)
+{
+  g_autoptr (Pipe) producer = pipe_new (
+      "cudaringtestsrc num-buffers=40 ! " SMALL ",framerate=30/1 ! " EGL_SINK " write-back=true");
+  g_autoptr (Pipe) consumer = pipe_new (EGL_SRC " write-back=true ! fakesink");
+  gint n_returned = 0;
+
+  g_signal_connect (
+      pipe_get (producer, "sink"), "frame-returned", G_CALLBACK (count_returned), &n_returned);
+  pipe_set_state (producer, GST_STATE_PLAYING);
+  pipe_reach (consumer, GST_STATE_PAUSED);
+  wait_until (pipe_stat (producer, "sink", "delivered") == 9);
+  fail_unless (gst_element_seek_simple (
+      pipe_get (producer, NULL), GST_FORMAT_TIME, GST_SEEK_FLAG_FLUSH, GST_SECOND));
+  g_usleep (100000);
+  pipe_set_state (consumer, GST_STATE_PLAYING);
+  pipe_wait_for_eos (producer);
+  assert_equals_uint64 (n_returned, pipe_stat (consumer, "src", "delivered"));
+  assert_equals_uint64 (pipe_stat (producer, "sink", "delivered"), n_returned + 8);
+}
+GST_END_TEST
+
 GST_START_TEST (a_write_back_that_cannot_work_is_refused)
 {
   static const struct {
     const gchar *sink, *after_src, *pattern;
   } cases[] = {
-    { "", "write-back=true", "The producer does not take changes back.*" },
+    { "", "write-back=true", "Only the consumer has write-back=true.*" },
+    { "write-back=true", "", "Only the producer has write-back=true.*" },
     { "write-back=true", "write-back=true ! video/x-raw",
         "`write-back` needs downstream to take the frames where they lie*" },
-    { "write-back=true", "mode=mailbox", "`write-back` needs mode=fifo*" },
+    { "write-back=true", "write-back=true mode=mailbox", "`write-back` needs mode=fifo*" },
   };
 
   for (guint i = 0; i < G_N_ELEMENTS (cases); i++) {
@@ -343,6 +401,8 @@ make_suite (void)
   tcase_add_loop_test (tests, a_mailbox_gives_the_newest_frame_and_never_stalls, 0, 2);
   tcase_add_test (tests, a_flush_discards_what_is_on_its_way);
   tcase_add_loop_test (tests, the_producer_is_handed_the_consumers_changes, 0, 2);
+  tcase_add_loop_test (tests, write_back_ends_however_the_consumer_does, 0, 2);
+  tcase_add_test (tests, flushed_frames_are_not_handed_back);
   tcase_add_test (tests, a_write_back_that_cannot_work_is_refused);
   tcase_add_test (tests, without_write_back_a_consumer_changes_only_a_copy);
   return suite;

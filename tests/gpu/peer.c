@@ -7,6 +7,7 @@
  *   padded   presents rows that are 256 bytes longer, rounded up
  *   changes  as a consumer, writes the next frame's pattern into each; as a producer, expects that
  *   curt     closes its socket once the descriptor has passed
+ *   pairs    as a producer, wants both its frames back before it presents them again
  *   hasty    disconnects without waiting for its frames to return */
 #include "bare.h"
 
@@ -137,17 +138,19 @@ produce (BareEnd *end, const CUeglFrame *shape, guint n_frames)
 
   for (guint i = 0; i < N_FRAMES; i++)
     allocate (&frames[i]);
-  for (guint i = 0; i < n_frames + (has ("hasty") ? 0 : N_FRAMES); i++) {
-    const CUeglFrame *frame = &frames[i % N_FRAMES];
-
-    if (i >= N_FRAMES && bare_take_back (end).frame.pPitch[0] != frame->frame.pPitch[0])
-      g_error ("frames came back out of order");
-    if (i >= N_FRAMES)
-      check (end, frame, i - N_FRAMES + has ("changes"));
-    if (i < n_frames) {
-      fill (end, frame, i);
-      BARE (cuEGLStreamProducerPresentFrame, &end->connection, *frame, &end->work);
+  for (guint n_sent = 0, n_back = 0; (has ("hasty") ? n_sent : n_back) < n_frames;) {
+    if (n_sent < n_frames &&
+        n_sent < (has ("pairs") ? n_back / N_FRAMES * N_FRAMES : n_back) + N_FRAMES) {
+      fill (end, &frames[n_sent % N_FRAMES], n_sent);
+      BARE (cuEGLStreamProducerPresentFrame, &end->connection, frames[n_sent++ % N_FRAMES],
+          &end->work);
+      continue;
     }
+
+    const CUeglFrame *frame = &frames[n_back % N_FRAMES];
+    if (bare_take_back (end).frame.pPitch[0] != frame->frame.pPitch[0])
+      g_error ("frames came back out of order");
+    check (end, frame, n_back++ + has ("changes"));
   }
   BARE (cuEGLStreamProducerDisconnect, &end->connection);
 }

@@ -107,7 +107,7 @@ GST_START_TEST (frames_of_a_plain_producer_arrive)
   const Case *test = &produced[__i__];
   GSubprocess *peer = start_peer ("produce", test, N_FRAMES);
   g_autoptr (Pipe) pipe =
-      pipe_play (EGL_SRC " ! %s ! " APPSINK, __i__ % 4 == 3 ? "video/x-raw" : CUDA);
+      pipe_play (EGL_SRC " max-held=4 ! %s ! " APPSINK, __i__ % 4 == 3 ? "video/x-raw" : CUDA);
 
   pull_patterns (pipe, test, N_FRAMES);
   fail_unless (launch_succeeds (peer));
@@ -181,12 +181,17 @@ write_next_pattern (GstPad *pad, GstPadProbeInfo *probe, gpointer unused)
   return GST_PAD_PROBE_OK;
 }
 
-GST_START_TEST (a_plain_producer_gets_changes_back)
+/* As in NVIDIA's sample, and though a sink keeps its last frame */
+GST_START_TEST (a_plain_producer_gets_all_its_frames_back)
 {
-  GSubprocess *peer = start_peer ("produce", &changing, N_FRAMES);
-  g_autoptr (Pipe) pipe = pipe_new (EGL_SRC " write-back=true ! fakesink enable-last-sample=false");
+  GSubprocess *peer = start_peer ("produce",
+      &(Case){ "BGRA", __i__ ? changing.width : 640, changing.height,
+          __i__ ? "pairs changes" : "pairs", FALSE },
+      N_FRAMES);
+  g_autoptr (Pipe) pipe = pipe_new (EGL_SRC " write-back=%d ! queue ! fakesink", __i__);
 
-  pipe_probe (pipe, "src", write_next_pattern, NULL);
+  if (__i__)
+    pipe_probe (pipe, "src", write_next_pattern, NULL);
   pipe_set_state (pipe, GST_STATE_PLAYING);
   pipe_wait_for_eos (pipe);
   fail_unless (launch_succeeds (peer));
@@ -234,8 +239,8 @@ GST_START_TEST (a_killed_plain_peer_ends_the_stream)
 {
   static const Case test = { "BGRA", 128, 48, "", FALSE };
   GSubprocess *peer = start_peer (__i__ ? "consume" : "produce", &test, __i__ ? G_MAXINT : 2);
-  g_autoptr (Pipe) pipe =
-      pipe_play (__i__ ? APPSRC " ! " EGL_SINK : EGL_SRC " ! " APPSINK " wait-on-eos=false");
+  g_autoptr (Pipe) pipe = pipe_play (
+      __i__ ? APPSRC " ! " EGL_SINK : EGL_SRC " max-held=2 ! " APPSINK " wait-on-eos=false");
 
   if (__i__) {
     g_autoptr (GstBuffer) buffer = gst_buffer_new_allocate (NULL, 128UL * 48 * 4, NULL);
@@ -317,7 +322,7 @@ make_suite (void)
   tcase_add_loop_test (tests, frames_of_a_plain_producer_arrive, 0, G_N_ELEMENTS (produced));
   tcase_add_loop_test (tests, a_plain_consumer_gets_the_frames, 0, G_N_ELEMENTS (consumed));
   tcase_add_loop_test (tests, a_plain_consumer_changes_only_its_own_frames, 0, 2);
-  tcase_add_test (tests, a_plain_producer_gets_changes_back);
+  tcase_add_loop_test (tests, a_plain_producer_gets_all_its_frames_back, 0, 2);
   tcase_add_loop_test (tests, what_a_plain_peer_cannot_carry_is_named, 0, 3);
   tcase_add_test (tests, frames_that_a_plain_producer_leaves_behind_are_an_error);
   tcase_add_loop_test (tests, a_killed_plain_peer_ends_the_stream, 0, 2);
