@@ -372,7 +372,6 @@ egl_close (CudaRingWriter *writer)
 
   g_autoptr (GMutexLocker) locker = g_mutex_locker_new (&self->lock);
   drop_queue_locked (self);
-  cudaring_store_reset (writer->ring, NULL);
   g_clear_pointer (&self->listener, cudaring_listener_free);
   g_clear_pointer (&self->address, cudaring_address_free);
   g_clear_pointer (&self->device, cudaring_device_unref);
@@ -399,6 +398,7 @@ cudaring_egl_writer_open (CudaRingWriter *writer, const gchar *socket_path,
   EglWriter *self = (EglWriter *) writer;
 
   cudaring_stats_reset (writer->stats);
+  cudaring_store_reset (writer->ring, NULL);
   self->config.options = *options;
   self->device = cudaring_device_ref (device);
   self->told[0] = self->told[1] = FALSE;

@@ -14,8 +14,8 @@
 #define N_RESTING 2
 
 struct CudaRingStore {
-  gboolean fenced;
   GMutex lock; /* taken before the publisher's */
+  gboolean fenced, closed;
   CudaRingPublisher *publisher;
   guint n_for_writer, n_for_readers;
 
@@ -112,6 +112,16 @@ cudaring_store_reset (CudaRingStore *self, CudaRingPublisher *publisher)
   g_clear_pointer (&self->publisher, cudaring_publisher_unref);
   self->publisher = publisher ? cudaring_publisher_ref (publisher) : NULL;
   self->n_for_writer = self->n_for_readers = 0;
+  self->closed = FALSE;
+}
+
+void
+cudaring_store_close (CudaRingStore *self)
+{
+  g_autoptr (GMutexLocker) locker = g_mutex_locker_new (&self->lock);
+
+  drop_ring_locked (self);
+  self->closed = TRUE;
 }
 
 static gboolean
@@ -300,6 +310,8 @@ cudaring_store_acquire (CudaRingStore *self, const CudaRingSlotFormat *format, G
       slot, &view, take_back, cudaring_store_ref (self));
   if (self->fenced && format->as_cuda)
     cudaring_loan_from_buffer (buffer)->fenced = TRUE;
+  if (self->closed)
+    drop_ring_locked (self);
   return buffer;
 }
 

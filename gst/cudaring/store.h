@@ -33,6 +33,9 @@ void cudaring_store_set_fenced (CudaRingStore *store, gboolean fenced);
 /* Lets go of the present ring, which readers may still be reading. @publisher may be NULL. */
 void cudaring_store_reset (CudaRingStore *store, CudaRingPublisher *publisher);
 
+/* Until the next reset it keeps no memory, though upstream may go on taking slots for a moment. */
+void cudaring_store_close (CudaRingStore *store);
+
 /* The ring is to have so many slots, now and whenever it starts anew. If a new ring has room for
  * the writer's but not for the readers', readers are turned away until it has. */
 gboolean cudaring_store_reserve (

@@ -72,6 +72,7 @@ void
 cudaring_writer_close (CudaRingWriter *self)
 {
   self->ops->close (self);
+  cudaring_store_close (self->ring);
   cudaring_stream_clear (&self->stream);
   cudaring_slot_format_clear (&self->format);
   cudaring_copier_reset (self->copier);

@@ -276,6 +276,25 @@ GST_START_TEST (two_hundred_starts_and_stops_leave_nothing)
 }
 GST_END_TEST
 
+/* A sink stops before its producer does. */
+GST_START_TEST (a_slot_taken_after_the_stop_is_not_kept)
+{
+  g_autoptr (Pipe) writer = pipe_play ("cudaringtestsrc name=maker ! " SMALL " ! " SINK);
+  GstBuffer *buffer;
+
+  wait_until (pipe_stat (writer, "sink", "delivered") > 0);
+  g_autoptr (GstBufferPool) pool =
+      gst_base_src_get_buffer_pool (GST_BASE_SRC (pipe_get (writer, "maker")));
+  pipe_reach (writer, GST_STATE_READY);
+  fail_unless (gst_buffer_pool_set_active (pool, TRUE));
+  assert_equals_int (gst_buffer_pool_acquire_buffer (pool, &buffer, NULL), GST_FLOW_OK);
+  fail_unless (gst_buffer_memset (buffer, 0, 1, 100) == 100);
+  gst_buffer_unref (buffer);
+  gst_buffer_pool_set_active (pool, FALSE);
+  assert_equals_uint64 (pipe_stat (writer, "sink", "ring-bytes") + rig_mapped_bytes (), 0);
+}
+GST_END_TEST
+
 GST_START_TEST (every_wait_ends_on_a_flush_or_a_state_change)
 {
   static const gchar *const waiters[] = {
@@ -476,6 +495,7 @@ make_suite (void)
   tcase_add_test (tests, a_reader_may_stay_for_the_next_file);
   tcase_add_test (tests, a_killed_camera_comes_back_under_its_name);
   tcase_add_test (tests, a_reader_outlives_fifty_killed_writers);
+  tcase_add_test (tests, a_slot_taken_after_the_stop_is_not_kept);
   tcase_add_loop_test (tests, two_hundred_starts_and_stops_leave_nothing, 0, 3);
   tcase_add_loop_test (tests, every_wait_ends_on_a_flush_or_a_state_change, 0, 4);
   tcase_add_test (tests, namespaces_need_only_the_folder);
