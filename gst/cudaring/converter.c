@@ -59,7 +59,6 @@ static void
 release_staging (Side *side)
 {
   cudaring_copier_reset (side->copier);
-
   g_clear_pointer (&side->staging, cudaring_store_unref);
 }
 

@@ -69,7 +69,6 @@ egl_open (const CudaRingLink *base, int socket, const CudaRingReaderOptions *opt
   cudaring_holder_ref (base->holder);
   self->options = options->egl;
   self->device_id = options->device_id;
-
   g_mutex_init (&self->lock);
   self->socket = socket;
   self->is_pair = socket >= 0 && cudaring_socket_peer_is_ours (socket);

@@ -18,6 +18,7 @@
  * which MAX_OUT are enough. */
 #define MAX_IN_PLACE (CUDARING_EGL_MAX_FRAMES - MAX_OUT)
 
+/* By a plain consumer. With more out than these and its FIFO, a return comes before a present. */
 #define USUALLY_HELD 4
 
 #define SHORTEST_NAP (100 * CUDARING_US)

@@ -18,8 +18,7 @@
 #define MAX_QUEUED 8
 /* Frames this far apart find the presenting thread asleep. */
 #define PACED_GAP (2 * CUDARING_MS)
-/* For a consumer to come back for a new stream, or to let go at the end of one that need not wait
- */
+/* For a consumer to come back for a new stream, or to let go of its last frame */
 #define GRACE (2000 * CUDARING_MS)
 #define LONG_GRACE (10000 * CUDARING_MS) /* if its changes are at stake */
 

@@ -252,9 +252,7 @@ static gboolean
 suits (
     GstBufferPool *pool, GstQuery *query, const CudaRingSlotFormat *format, CudaRingFilling filling)
 {
-
-  /* A download is many times faster into pinned memory, so a pool must be special to be preferred.
-   */
+  /* A download is many times faster into pinned memory, so only a special pool is preferred. */
   if (!format->as_cuda)
     return format->memory != CUDARING_MEMORY_MAPPED || !is_ordinary (pool, query);
   /* A ring is better still than fenced slots, since its sink would copy those again. */

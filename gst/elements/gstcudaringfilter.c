@@ -53,8 +53,7 @@ struct _GstCudaRingFilter {
   gboolean follows_tags;
   GstVideoOrientationMethod tagged;
   gboolean has_code, has_frames;
-  gboolean stays_busy;  /* a frame has had a crop meta, so passing through would come and go, or has
-                           come from another GPU */
+  gboolean stays_busy;  /* a frame has had a crop meta or been on another GPU, and more may */
   gboolean has_offered; /* upstream has our answer to its allocation query, not downstream's */
   gboolean uses_cuda_caps;
   gdouble seconds;
