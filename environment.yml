@@ -8,7 +8,7 @@ dependencies:
   - gst-plugins-good=1.28.1
   - gst-plugins-bad=1.28.1
   - gst-libav=1.28.1 # decodes H.264 and HEVC where there is no GPU
-  - glib=2.90
+  - glib=2.88
   - zlib=1.3
   - expat=2.8
   - libegl-devel=1.7
@@ -19,3 +19,8 @@ dependencies:
   - meson=1.12
   - ninja=1.13
   - pkg-config=0.29
+  - python=3.14
+  - numpy=2.5
+  - pytest=9.1
+  - gobject-introspection=1.86
+  - pygobject=3.56

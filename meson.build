@@ -1,7 +1,7 @@
 project('gst-cudaring', 'c',
   version: '0.1.0',
   license: 'MIT',
-  meson_version: '>= 1.1',
+  meson_version: '>= 1.3',
   default_options: ['c_std=c11', 'warning_level=2', 'buildtype=debugoptimized'],
 )
 
@@ -65,5 +65,7 @@ gst_deps = [
 
 subdir('kernels')
 subdir('gst')
+subdir('python')
 subdir('tools')
+subdir('pipelines')
 subdir('tests', if_found: dependency('gstreamer-check-1.0', required: get_option('tests')))

@@ -1,10 +1,22 @@
+# The library with all its symbols. A program that links it loads it first, so the plugin binds to
+# it too, and tests can reach into the very code that the elements run.
+inner_dep = declare_dependency(
+  link_with: shared_library('gstcudaring-inner',
+    link_whole: all_libs,
+    link_args: '-Wl,-Bsymbolic-functions',
+    dependencies: gst_deps,
+  ),
+  include_directories: gst_include,
+  dependencies: gst_deps,
+)
+
 rig_deps = [
-  cudaring_dep,
+  inner_dep,
   dependency('gstreamer-app-1.0', include_type: 'system'),
   dependency('gstreamer-check-1.0', include_type: 'system'),
 ]
 rig_dep = declare_dependency(
-  link_with: static_library('rig', 'rig.c', 'cargo.c', 'filtering.c', 'pictures.c', 'reference.c', dependencies: rig_deps),
+  link_with: static_library('rig', 'rig.c', 'cargo.c', 'embedding.c', 'filtering.c', 'pictures.c', 'reference.c', dependencies: rig_deps),
   include_directories: include_directories('.'),
   dependencies: rig_deps,
 )
@@ -31,6 +43,10 @@ suites = {
   'time': ['check/time.c'],
   'errors': ['check/errors.c'],
   'meeting': ['check/meeting.c'],
+  'handles': ['check/handles.c'],
+  'receiving': ['check/receiving.c'],
+  'matching': ['check/matching.c'],
+  'groups': ['check/groups.c'],
   'formats': ['check/formats.c'],
   'geometry': ['check/geometry.c'],
   'operations': ['check/operations.c'],
@@ -43,6 +59,7 @@ suites = {
   'gpu-memory': ['gpu/memory.c', 'gpu/calls.c'],
   'gpu-transfers': ['gpu/transfers.c', 'gpu/calls.c'],
   'gpu-copy': ['gpu/copy.c', 'gpu/calls.c'],
+  'gpu-streams': ['gpu/streams.c', 'gpu/calls.c'],
   'gpu-egl': ['gpu/egl.c', 'gpu/calls.c'],
   'gpu-ends': ['gpu/ends.c', 'gpu/calls.c'],
   'gpu-plain': ['gpu/plain.c', 'gpu/calls.c'],
@@ -55,5 +72,8 @@ foreach name, sources : suites
     timeout: 900,
   )
 endforeach
+
+executable('make-h264', 'gpu/makeh264.c', 'gpu/h264.c', dependencies: gst_deps)
+fs.copyfile('python/run.sh', 'test-python')
 
 subdir('benchmarks')

@@ -8,7 +8,7 @@ if [[ $command == run ]]; then
   shift || true
 fi
 
-export PATH=$here/bin:$PATH
+export PATH=$here/bin:$PATH PYTHONPATH=$here/python${PYTHONPATH:+:$PYTHONPATH} CUDARING_SOURCE=$here/source
 export LD_LIBRARY_PATH=$here/lib${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}:${CUDA_PATH:-/usr/local/cuda}/lib64
 export GST_PLUGIN_SYSTEM_PATH=$here/plugins GST_REGISTRY_FORK=no
 export GST_REGISTRY=${XDG_CACHE_HOME:-$HOME/.cache}/cudaring-bundle/registry-$HOSTNAME.bin

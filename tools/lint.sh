@@ -8,12 +8,12 @@ cd "$root"
 
 if conda_environment "$root/.env-lint" "$root/tools/linters.yml"; then
   PATH=$root/.env-lint/bin:$PATH
-elif ! type -P clang-format clang-tidy ruff shellcheck >/dev/null; then
+elif ! type -P clang-format clang-tidy mypy ruff shellcheck >/dev/null; then
   echo "Install micromamba, mamba or conda, or else the linters that tools/linters.yml names." >&2
   exit 1
 fi
 
-mapfile -t sources < <(find gst kernels pipelines tests tools -name '*.[ch]' -o -name '*.cu')
+mapfile -t sources < <(find gst kernels pipelines python tests tools -name '*.[ch]' -o -name '*.cu')
 if [[ ${1:-} == --fix ]]; then
   ruff format --quiet
   exec clang-format -i "${sources[@]}"
@@ -22,7 +22,8 @@ fi
 clang-format --dry-run --Werror "${sources[@]}"
 ruff format --quiet --check
 ruff check --quiet
-shellcheck -x run .ci/run tools/*.sh pipelines/*.sh
+quietly mypy --strict --cache-dir=build/mypy python/cudaring
+shellcheck -x run .ci/run tools/*.sh pipelines/*.sh tests/python/*.sh
 printf '%s\n' "${sources[@]}" | grep '\.c$' |
   xargs -P "$(nproc)" -n 4 clang-tidy -p build --quiet --extra-arg=--sysroot=/ 2>&1 |
   { grep -Ev 'warnings? generated|Processing file|^\.$' || true; }

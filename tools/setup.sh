@@ -34,10 +34,15 @@ build() {
   quietly ninja -C "$1" || exit
 }
 
-# Puts the plugin built in FOLDER in GStreamer's reach.
+# Puts what is built in FOLDER in reach: the plugin, the command, and the library for Python,
+# pkg-config and introspection.
 use_build() {
   export GST_PLUGIN_PATH=$1/gst/elements${GST_PLUGIN_PATH:+:$GST_PLUGIN_PATH}
-  export GST_REGISTRY=$1/registry.bin
+  export GST_REGISTRY=$1/registry.bin CUDARING_SOURCE=$root
+  export PATH=$1/tools:$PATH PYTHONPATH=$1/python${PYTHONPATH:+:$PYTHONPATH}
+  export PKG_CONFIG_PATH=$1/meson-uninstalled${PKG_CONFIG_PATH:+:$PKG_CONFIG_PATH}
+  export GI_TYPELIB_PATH=$1/gst${GI_TYPELIB_PATH:+:$GI_TYPELIB_PATH}
+  export LD_LIBRARY_PATH=$1/gst${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}
 }
 
 # Meson is the judge of whether the system's packages will do.

@@ -13,7 +13,8 @@ echo "== linters"
 
 echo "== host device, under AddressSanitizer and UndefinedBehaviorSanitizer"
 (
-  build "$root/build-sanitize" -Db_sanitize=address,undefined -Db_lundef=false -Dwerror=true
+  build "$root/build-sanitize" -Db_sanitize=address,undefined -Db_lundef=false -Dwerror=true \
+    -Dintrospection=disabled
   GST_PLUGIN_PATH=
   use_build "$root/build-sanitize"
   # GStreamer's tools load the plugin too, and were not built with the sanitizer.

@@ -1,35 +1,42 @@
 /* SPDX-License-Identifier: MIT */
-/* The link that reads a channel. It makes no system call while frames flow. */
+/* The link that reads a channel. It makes no system call while frames flow, except in a group. */
 #include "cudaring/link.h"
 #include "ring/error.h"
 #include "ring/shm.h"
 #include "ring/subscriber.h"
 #include "ring/wait.h"
 
+/* How long a writer is given to answer a member, and one that did not the last time */
+#define ANSWER_TIME (100 * CUDARING_MS)
+#define DEAF_ANSWER_TIME CUDARING_MS
+
 typedef struct {
   CudaRingLink link;
   guint max_held;
+  gboolean is_member;
 
   GMutex lock; /* frames are released on any thread */
   CudaRingSubscriber *subscriber;
   gboolean throttled; /* waiting for the GPU to finish with a frame */
 
   GPtrArray *chunks; /* oldest ring first */
-  gboolean hung_up;
+  gboolean hung_up, is_deaf;
   CudaRingTaken taken;
-  gboolean awaits_chunk; /* @taken is held, but its memory has not arrived */
-  guint64 lost;          /* records whose memory never will */
+  guint64 lost; /* records whose memory never came */
 } ChannelLink;
 
 typedef struct {
   CudaRingHold hold;
   ChannelLink *link;
+  gint ticket;
   guint64 published;
 } ChannelHold;
 
 static CudaRingAddress *
 channel_locate (const CudaRingReaderOptions *options, GError **error)
 {
+  if (options->group && !cudaring_check_name (options->group, "group", error))
+    return NULL;
   return cudaring_address_new (options->channel, options->directory, error);
 }
 
@@ -38,13 +45,17 @@ channel_open (
     const CudaRingLink *base, int socket, const CudaRingReaderOptions *options, guint64 since)
 {
   ChannelLink *self = g_atomic_rc_box_new0 (ChannelLink);
+  CudaRingHello hello = { since, options->delivery, options->max_held, options->has_tag,
+    options->tag, options->is_passive, "" };
 
+  if (options->group)
+    g_strlcpy (hello.group, options->group, sizeof hello.group);
+  self->is_member = options->group != NULL;
   self->link = *base;
   cudaring_holder_ref (base->holder);
   self->max_held = options->max_held;
   g_mutex_init (&self->lock);
-  self->subscriber = cudaring_subscriber_new (
-      socket, &(CudaRingHello){ since, options->delivery, options->max_held });
+  self->subscriber = cudaring_subscriber_new (socket, &hello);
   self->chunks = g_ptr_array_new_with_free_func ((GDestroyNotify) cudaring_chunk_unref);
   return &self->link;
 }
@@ -60,11 +71,11 @@ link_clear (gpointer data)
 }
 
 static void
-release_slot (ChannelLink *self, guint slot, guint64 return_time)
+release_slot (ChannelLink *self, guint slot, gint ticket, guint64 return_time)
 {
   g_autoptr (GMutexLocker) locker = g_mutex_locker_new (&self->lock);
 
-  cudaring_subscriber_release (self->subscriber, slot, return_time);
+  cudaring_subscriber_release (self->subscriber, slot, ticket, return_time);
   if (self->throttled)
     cudaring_bell_ring (self->link.holder->bell);
   self->throttled = FALSE;
@@ -75,8 +86,6 @@ channel_close (CudaRingLink *link, CudaRingSeatState how)
 {
   ChannelLink *self = (ChannelLink *) link;
 
-  if (self->awaits_chunk)
-    release_slot (self, self->taken.header.slot, 0);
   g_mutex_lock (&self->lock);
   cudaring_subscriber_leave (self->subscriber, how);
   g_mutex_unlock (&self->lock);
@@ -92,7 +101,7 @@ release_hold (CudaRingHold *base)
   ChannelHold *hold = (ChannelHold *) base;
   guint64 now = cudaring_now ();
 
-  release_slot (hold->link, base->slot, now - MIN (hold->published, now));
+  release_slot (hold->link, base->slot, hold->ticket, now - MIN (hold->published, now));
   g_atomic_rc_box_release_full (hold->link, link_clear);
 }
 
@@ -146,30 +155,58 @@ read_socket (ChannelLink *self, GError **error)
 }
 
 static CudaRingLinkResult
+judge_lack_locked (ChannelLink *self, CudaRingTakeResult result)
+{
+  CudaRingSubscriber *subscriber = self->subscriber;
+
+  if (!self->hung_up && result != CUDARING_TAKE_ENDED)
+    return result == CUDARING_TAKE_FULL ? CUDARING_LINK_FULL : CUDARING_LINK_EMPTY;
+
+  self->link.has_rest =
+      !(self->is_member && self->hung_up) && cudaring_subscriber_has_rest (subscriber);
+  self->link.owes_rest = self->link.has_rest && cudaring_subscriber_is_lossless (subscriber);
+  if (!self->hung_up)
+    return CUDARING_LINK_ENDED;
+  if (self->is_member ? cudaring_subscriber_group_has_ended (subscriber)
+                      : result == CUDARING_TAKE_ENDED)
+    return CUDARING_LINK_GONE_ENDED;
+  return cudaring_subscriber_get_liveness (subscriber) == CUDARING_LIVENESS_NOT_LIVE
+      ? CUDARING_LINK_GONE_CUT
+      : CUDARING_LINK_GONE_LIVE;
+}
+
+static CudaRingLinkResult
 take_record (ChannelLink *self, GError **error)
 {
   g_autoptr (GMutexLocker) locker = g_mutex_locker_new (&self->lock);
 
-  /* The ring has only max_held slots for a reader that the writer does not wait for. Any frames
-   * beyond those are queued on the GPU, and will be back without our doing. */
-  self->throttled = !cudaring_subscriber_is_lossless (self->subscriber) &&
-      cudaring_subscriber_get_taken (self->subscriber) > self->max_held;
+  /* Any frames beyond max_held are queued on the GPU, and will be back without our doing. */
+  self->throttled = cudaring_subscriber_is_sated (self->subscriber);
   if (self->throttled)
     return CUDARING_LINK_EMPTY;
 
-  switch (cudaring_subscriber_take (self->subscriber, &self->taken, error)) {
-    case CUDARING_TAKE_OK:
-      return CUDARING_LINK_FRAME;
-    case CUDARING_TAKE_ENDED:
-      return self->hung_up ? CUDARING_LINK_GONE_ENDED : CUDARING_LINK_ENDED;
-    case CUDARING_TAKE_EMPTY:
-      if (!self->hung_up)
-        return CUDARING_LINK_EMPTY;
-      return cudaring_subscriber_get_liveness (self->subscriber) == CUDARING_LIVENESS_NOT_LIVE
-          ? CUDARING_LINK_GONE_CUT
-          : CUDARING_LINK_GONE_LIVE;
-    default:
-      return CUDARING_LINK_ERROR;
+  CudaRingTakeResult result =
+      cudaring_subscriber_take (self->subscriber, &self->link.query, &self->taken, error);
+  if (result == CUDARING_TAKE_OK)
+    return CUDARING_LINK_FRAME;
+  return result == CUDARING_TAKE_BAD ? CUDARING_LINK_ERROR : judge_lack_locked (self, result);
+}
+
+/* Leaves the socket's messages alone, since one may be the wake-up of a doze. */
+static void
+await_answer (ChannelLink *self)
+{
+  struct pollfd hang_up = { cudaring_subscriber_get_socket (self->subscriber), 0, 0 };
+  guint64 start = cudaring_now (), limit = self->is_deaf ? DEAF_ANSWER_TIME : ANSWER_TIME;
+  CudaRingSpin spin = { 0 };
+
+  cudaring_spin_begin (&spin, start);
+  while ((self->is_deaf = cudaring_subscriber_awaits_answer (self->subscriber))) {
+    guint64 now = cudaring_now ();
+
+    if (now - start >= limit ||
+        (!cudaring_spin_again (&spin) && cudaring_poll (&hang_up, 1, now + (now - start) / 8) > 0))
+      break;
   }
 }
 
@@ -187,15 +224,47 @@ fill_frame (ChannelLink *self, CudaRingChunk *chunk, CudaRingFrame *frame, GErro
       frame, sizeof *hold, self->link.holder, taken->header.slot, self->max_held, release_hold);
 
   hold->link = g_atomic_rc_box_acquire (self);
+  hold->ticket = taken->ticket;
   hold->published = taken->header.time;
   frame->chunk = chunk;
   frame->sequence = taken->number;
   frame->skipped = taken->skipped + self->lost;
   frame->head_time = taken->head_time;
   frame->live = cudaring_subscriber_get_liveness (self->subscriber) == CUDARING_LIVENESS_LIVE;
-  self->lost = 0;
+  frame->is_peek = self->link.query.peek;
+  frame->is_dealt = taken->ticket >= 0;
+  if (!frame->is_peek)
+    self->lost = 0;
   return cudaring_link_read_record (
       &self->link, &taken->header, taken->frame_info, taken->stream_info, frame, error);
+}
+
+/* For a record whose memory has not arrived. FRAME means that the next is to be tried. */
+static CudaRingLinkResult
+put_off (ChannelLink *self)
+{
+  g_autoptr (GMutexLocker) locker = g_mutex_locker_new (&self->lock);
+  const CudaRingTaken *taken = &self->taken;
+  gboolean is_peek = self->link.query.peek || self->link.query.again;
+  gboolean may_come = !self->hung_up &&
+      (self->chunks->len == 0 || ring_at (self, self->chunks->len - 1) <= taken->header.ring);
+
+  if (may_come && !is_peek)
+    cudaring_subscriber_park (self->subscriber, taken);
+  else
+    cudaring_subscriber_release (self->subscriber, taken->header.slot, taken->ticket, 0);
+  if (may_come)
+    return CUDARING_LINK_EMPTY;
+
+  /* Our socket was full for as long as that ring lasted. */
+  if (cudaring_subscriber_is_lossless (self->subscriber))
+    return CUDARING_LINK_GONE_CUT;
+  if (is_peek)
+    cudaring_subscriber_set_oldest_ring (self->subscriber, taken->header.ring + 1);
+  else
+    self->lost += 1 + taken->skipped;
+  cudaring_bell_ring (self->link.holder->bell); /* in place of a wake-up that we may have read */
+  return is_peek ? CUDARING_LINK_EMPTY : CUDARING_LINK_FRAME;
 }
 
 static CudaRingLinkResult
@@ -206,34 +275,28 @@ channel_next (CudaRingLink *link, CudaRingFrame *frame, GError **error)
   CudaRingChunk *chunk = NULL;
 
   while (!chunk) {
-    CudaRingLinkResult result =
-        self->awaits_chunk ? CUDARING_LINK_FRAME : take_record (self, error);
+    CudaRingLinkResult result = take_record (self, error);
 
+    if (result == CUDARING_LINK_EMPTY && self->is_member && link->is_prompt) {
+      await_answer (self);
+      result = take_record (self, error);
+    }
     if (result != CUDARING_LINK_FRAME)
       return result;
-    self->awaits_chunk = TRUE;
     if (!cudaring_chunk_find (self->chunks, header->ring, header->slot) &&
-        !read_socket (self, error))
+        !read_socket (self, error)) {
+      release_slot (self, header->slot, -1, 0);
       return CUDARING_LINK_ERROR;
-    chunk = cudaring_chunk_find (self->chunks, header->ring, header->slot);
-    if (!chunk && !self->hung_up &&
-        (self->chunks->len == 0 || ring_at (self, self->chunks->len - 1) <= header->ring))
-      return CUDARING_LINK_EMPTY;
-
-    self->awaits_chunk = FALSE;
-    if (!chunk) {
-      /* Our socket was full for as long as that ring lasted. */
-      release_slot (self, header->slot, 0);
-      if (cudaring_subscriber_is_lossless (self->subscriber))
-        return CUDARING_LINK_GONE_CUT;
-      self->lost += 1 + self->taken.skipped;
-      cudaring_bell_ring (
-          self->link.holder->bell); /* in place of a wake-up that we may have read */
     }
+    chunk = cudaring_chunk_find (self->chunks, header->ring, header->slot);
+    if (!chunk && (result = put_off (self)) != CUDARING_LINK_FRAME)
+      return result;
   }
 
-  while (ring_at (self, 0) < header->ring)
+  while (ring_at (self, 0) < self->taken.oldest_ring) {
+    cudaring_subscriber_set_oldest_ring (self->subscriber, self->taken.oldest_ring);
     g_ptr_array_remove_index (self->chunks, 0);
+  }
   if (fill_frame (self, chunk, frame, error))
     return CUDARING_LINK_FRAME;
   cudaring_frame_drop (frame);
@@ -266,6 +329,15 @@ channel_wake_up (CudaRingLink *link)
   set_sleeping ((ChannelLink *) link, FALSE);
 }
 
+static void
+channel_withdraw (CudaRingLink *link)
+{
+  ChannelLink *self = (ChannelLink *) link;
+  g_autoptr (GMutexLocker) locker = g_mutex_locker_new (&self->lock);
+
+  cudaring_subscriber_withdraw (self->subscriber);
+}
+
 static guint64
 channel_get_missed (CudaRingLink *link)
 {
@@ -295,6 +367,7 @@ const CudaRingTransport cudaring_channel_transport = {
   .next = channel_next,
   .next_or_doze = channel_next_or_doze,
   .wake_up = channel_wake_up,
+  .withdraw = channel_withdraw,
   .get_missed = channel_get_missed,
   .update = channel_update,
 };

@@ -16,6 +16,7 @@ typedef struct {
   CudaRingAddress *address;
   CudaRingWriterOptions options;
   gboolean told[CUDARING_PUBLISH_INCOMPLETE + 1];
+  guint64 waited; /* in the awaits since the last that came to its end */
 
   GMutex lock; /* for other threads' access to the following */
   CudaRingPublisher *publisher;
@@ -84,7 +85,7 @@ cudaring_channel_writer_open (CudaRingWriter *writer, const gchar *channel, cons
 {
   ChannelWriter *self = (ChannelWriter *) writer;
   CudaRingPublisherConfig config = { options->slots, options->min_readers, options->permissions,
-    provide, note_return, self };
+    provide, note_return, self, writer->owner == NULL };
   g_autoptr (CudaRingAddress) address = cudaring_address_new (channel, directory, error);
 
   if (!address)
@@ -106,6 +107,7 @@ cudaring_channel_writer_open (CudaRingWriter *writer, const gchar *channel, cons
   self->address = g_steal_pointer (&address);
   self->options = *options;
   self->fences = cudaring_fences_new (on_frame_due);
+  self->waited = 0;
   memset (self->told, 0, sizeof self->told);
   g_clear_error (&self->gpu_error);
   update_interruption_locked (self);
@@ -262,20 +264,36 @@ channel_end (CudaRingWriter *writer)
   cudaring_publisher_end (((ChannelWriter *) writer)->publisher);
 }
 
+GstFlowReturn
+cudaring_channel_writer_await (
+    CudaRingWriter *writer, gboolean drains, guint64 deadline, GError **error)
+{
+  ChannelWriter *self = (ChannelWriter *) writer;
+  guint64 now = cudaring_now ();
+  GstFlowReturn flow;
+
+  do {
+    guint64 start = now, until = MIN (deadline, now + CUDARING_PATIENCE);
+    CudaRingPublishResult result = drains ? cudaring_publisher_drain (self->publisher, until)
+                                          : cudaring_publisher_await_room (self->publisher, until);
+
+    flow = to_flow (self, result, error);
+    if (flow != CUDARING_FLOW_WOULD_WAIT && flow != CUDARING_FLOW_WOKEN) {
+      self->waited = 0;
+      return flow;
+    }
+    now = cudaring_now ();
+    self->waited += now - start;
+    if (self->waited >= CUDARING_PATIENCE)
+      tell_once (self, result);
+  } while (now < deadline);
+  return CUDARING_FLOW_WOULD_WAIT;
+}
+
 static GstFlowReturn
 channel_drain (CudaRingWriter *writer, GError **error)
 {
-  ChannelWriter *self = (ChannelWriter *) writer;
-
-  for (;;) {
-    CudaRingPublishResult result =
-        cudaring_publisher_drain (self->publisher, cudaring_now () + CUDARING_PATIENCE);
-    GstFlowReturn flow = to_flow (self, result, error);
-
-    if (flow != CUDARING_FLOW_WOULD_WAIT && flow != CUDARING_FLOW_WOKEN)
-      return flow;
-    tell_once (self, result);
-  }
+  return cudaring_channel_writer_await (writer, TRUE, CUDARING_FOREVER, error);
 }
 
 static void

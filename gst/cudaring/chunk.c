@@ -32,17 +32,22 @@ on_last_unref (GstMiniObject *memory)
   return FALSE;
 }
 
+static guint8 *
+locate (const CudaRingChunk *chunk, guint index, gboolean for_gpu)
+{
+  return (for_gpu ? chunk->block->gpu : chunk->block->host) + index * chunk->info.slot_size;
+}
+
 static CudaRingLoan *
 loan_new (CudaRingChunk *chunk, guint index, const CudaRingView *view)
 {
   CudaRingLoan *loan = g_new0 (CudaRingLoan, 1);
-  gsize offset = index * chunk->info.slot_size;
 
   loan->view.layout = view->layout;
   loan->view.device = view->device ? cudaring_device_ref (view->device) : NULL;
   loan->view.stream = view->device && view->stream ? gst_cuda_stream_ref (view->stream) : NULL;
-  loan->memory = cudaring_memory_wrap (
-      loan, (view->device ? chunk->block->gpu : chunk->block->host) + offset, loan_free);
+  loan->memory =
+      cudaring_memory_wrap (loan, locate (chunk, index, view->device != NULL), loan_free);
   if (chunk->block->read_only)
     GST_MINI_OBJECT_FLAG_SET (loan->memory, GST_MEMORY_FLAG_READONLY);
 
@@ -96,6 +101,17 @@ cudaring_chunk_lend (CudaRingChunk *self, guint slot, const CudaRingView *view,
   return buffer;
 }
 
+GstBuffer *
+cudaring_block_lend (CudaRingBlock *block, const CudaRingView *view)
+{
+  CudaRingChunk *chunk =
+      cudaring_chunk_new (&(CudaRingChunkInfo){ .slot_size = block->size, .n_slots = 1 }, block);
+  GstBuffer *buffer = cudaring_chunk_lend (chunk, 0, view, cudaring_loan_end, NULL);
+
+  cudaring_chunk_unref (chunk);
+  return buffer;
+}
+
 CudaRingLoan *
 cudaring_loan_from_buffer (GstBuffer *buffer)
 {
@@ -105,17 +121,15 @@ cudaring_loan_from_buffer (GstBuffer *buffer)
 }
 
 guint8 *
-cudaring_loan_get_address (const CudaRingLoan *self)
+cudaring_loan_get_data (const CudaRingLoan *self)
 {
-  const CudaRingChunk *chunk = self->chunk;
-
-  return chunk->block->gpu + (self->slot - chunk->info.first_slot) * chunk->info.slot_size;
+  return locate (self->chunk, self->slot - self->chunk->info.first_slot, self->view.device != NULL);
 }
 
-gboolean
-cudaring_loan_is_downloading (const CudaRingLoan *self)
+guint8 *
+cudaring_loan_get_address (const CudaRingLoan *self)
 {
-  return g_atomic_int_get (&self->downloading);
+  return locate (self->chunk, self->slot - self->chunk->info.first_slot, TRUE);
 }
 
 gboolean
@@ -131,7 +145,7 @@ cudaring_loan_settle (CudaRingLoan *self, GError **error)
 {
   GstMapInfo map;
 
-  if (cudaring_loan_is_downloading (self) && !cudaring_event_wait (&self->download, error))
+  if (g_atomic_int_get (&self->downloading) && !cudaring_event_wait (&self->download, error))
     return FALSE;
   g_atomic_int_set (&self->downloading, FALSE);
 

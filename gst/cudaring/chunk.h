@@ -59,13 +59,17 @@ CudaRingChunk *cudaring_chunk_find (GPtrArray *chunks, guint32 ring, guint slot)
 GstBuffer *cudaring_chunk_lend (CudaRingChunk *chunk, guint slot, const CudaRingView *view,
     CudaRingReturnFunc returned, gpointer user_data);
 
+/* The same for the whole of @block, which it takes */
+GstBuffer *cudaring_block_lend (CudaRingBlock *block, const CudaRingView *view);
+
 /* NULL if @memory is not a slot */
 CudaRingLoan *cudaring_loan_from_memory (GstMemory *memory);
 /* NULL unless the buffer is one slot */
 CudaRingLoan *cudaring_loan_from_buffer (GstBuffer *buffer);
-/* Where the slot lies for a GPU */
+/* Where the slot lies for the memory as which it is lent */
+guint8 *cudaring_loan_get_data (const CudaRingLoan *loan);
+/* And for a GPU */
 guint8 *cudaring_loan_get_address (const CudaRingLoan *loan);
-gboolean cudaring_loan_is_downloading (const CudaRingLoan *loan);
 /* The work now on @stream fills this system memory. Whoever maps it will wait for that. */
 gboolean cudaring_loan_await_download (
     CudaRingLoan *loan, CudaRingDevice *device, GstCudaStream *stream, GError **error);

@@ -5,8 +5,14 @@ static gboolean
 meta_init (GstMeta *meta, gpointer params, GstBuffer *buffer)
 {
   *(GstCudaRingMeta *) meta =
-      (GstCudaRingMeta){ *meta, 0, 0, GST_CLOCK_TIME_NONE, GST_CLOCK_TIME_NONE, 0 };
+      (GstCudaRingMeta){ *meta, 0, 0, GST_CLOCK_TIME_NONE, GST_CLOCK_TIME_NONE, 0, NULL };
   return TRUE;
+}
+
+static void
+meta_free (GstMeta *meta, GstBuffer *buffer)
+{
+  gst_cuda_ring_meta_set_payload ((GstCudaRingMeta *) meta, NULL);
 }
 
 /* Nothing in it depends on the pixels, so it survives every transformation. */
@@ -21,6 +27,7 @@ meta_transform (GstBuffer *to, GstMeta *meta, GstBuffer *from, GQuark type, gpoi
     return FALSE;
 
   GstMeta header = copy->meta;
+  gst_cuda_ring_meta_set_payload (copy, ((GstCudaRingMeta *) meta)->payload);
   *copy = *(GstCudaRingMeta *) meta;
   copy->meta = header;
   return TRUE;
@@ -32,7 +39,7 @@ register_meta (gpointer unused)
   static const gchar *tags[] = { NULL };
 
   return (gpointer) gst_meta_register (gst_meta_api_type_register ("GstCudaRingMetaAPI", tags),
-      "GstCudaRingMeta", sizeof (GstCudaRingMeta), meta_init, NULL, meta_transform);
+      "GstCudaRingMeta", sizeof (GstCudaRingMeta), meta_init, meta_free, meta_transform);
 }
 
 const GstMetaInfo *
@@ -53,4 +60,12 @@ GstCudaRingMeta *
 gst_buffer_add_cuda_ring_meta (GstBuffer *buffer)
 {
   return (GstCudaRingMeta *) gst_buffer_add_meta (buffer, gst_cuda_ring_meta_get_info (), NULL);
+}
+
+void
+gst_cuda_ring_meta_set_payload (GstCudaRingMeta *meta, GBytes *payload)
+{
+  g_autoptr (GBytes) old = meta->payload;
+
+  meta->payload = payload ? g_bytes_ref (payload) : NULL;
 }

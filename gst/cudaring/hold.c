@@ -102,7 +102,7 @@ cudaring_frame_lend (CudaRingFrame *frame, CudaRingDevice *device, gboolean kept
   CudaRingHold *hold = g_steal_pointer (&frame->hold);
   CudaRingView view = { frame->layout, device, NULL };
 
-  cudaring_stats_count (hold->holder->stats, CUDARING_COUNT_DELIVERED, 1);
+  cudaring_stats_count (hold->holder->stats, CUDARING_COUNT_DELIVERED, !frame->is_peek);
   hold->was_lent = TRUE;
   if (hold->copy) {
     GstBuffer *copy = g_steal_pointer (&hold->copy);

@@ -41,7 +41,9 @@ cudaring_link_read_record (CudaRingLink *self, const CudaRingRecordHeader *heade
   frame->metas_size = header->frame_size - sizeof frame->info;
   frame->published = header->time;
   frame->restarted = !self->has_epoch || frame->info.epoch != self->epoch;
-  self->epoch = frame->info.epoch;
-  self->has_epoch = TRUE;
+  if (!frame->is_peek) {
+    self->epoch = frame->info.epoch;
+    self->has_epoch = TRUE;
+  }
   return TRUE;
 }

@@ -10,6 +10,7 @@ typedef enum {
   CUDARING_LINK_FRAME,
   CUDARING_LINK_EMPTY,
   CUDARING_LINK_ENDED,   /* cleanly, and the writer is still there */
+  CUDARING_LINK_FULL,    /* of frames that the query does not match */
   CUDARING_LINK_RENEWED, /* the writer goes on with a new link */
   /* The writer is gone, and had: */
   CUDARING_LINK_GONE_ENDED,
@@ -23,6 +24,12 @@ typedef struct {
   CudaRingHolder *holder;
   GstElement *owner;
   CudaRingOpenGpuFunc open_gpu;
+
+  /* For a channel */
+  CudaRingQuery query;
+  gboolean is_prompt; /* a look finds out whether a group has a frame */
+  gboolean has_rest;  /* set when the stream is over: frames are left that did not match */
+  gboolean owes_rest; /* and they must not be lost */
 
   CudaRingStream stream;
   guint32 stream_serial; /* 0 before the first frame */
@@ -48,6 +55,7 @@ struct CudaRingTransport {
 
   /* These may be NULL. */
   void (*wake_up) (CudaRingLink *link);
+  void (*withdraw) (CudaRingLink *link);
   /* Frames of a file that a lossless reader came too late for */
   guint64 (*get_missed) (CudaRingLink *link);
   /* Any thread */

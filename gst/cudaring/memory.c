@@ -73,12 +73,9 @@ allocator_copy (GstMemory *memory, gssize offset, gssize size)
 
   GstMemory *copy = NULL;
   if (ok) {
-    CudaRingChunkInfo info = { .slot_size = block->size, .n_slots = 1 };
-    CudaRingChunk *chunk = cudaring_chunk_new (&info, cudaring_block_ref (block));
-    g_autoptr (GstBuffer) buffer = cudaring_chunk_lend (chunk, 0, view, cudaring_loan_end, NULL);
+    g_autoptr (GstBuffer) buffer = cudaring_block_lend (cudaring_block_ref (block), view);
 
     copy = gst_buffer_get_memory (buffer, 0);
-    cudaring_chunk_unref (chunk);
   } else {
     GST_ERROR ("could not copy a frame: %s", error->message);
   }

@@ -2,6 +2,7 @@
 #include "cudaring/metas.h"
 
 #include "cudaring/gstcudaringmapmeta.h"
+#include "cudaring/gstcudaringmeta.h"
 
 #include <gst/base/gstbytereader.h>
 #include <gst/video/video.h>
@@ -13,7 +14,8 @@ enum {
   KIND_SERIALIZED,
   KIND_CROP,
   KIND_REGION,
-  KIND_TIMECODE
+  KIND_TIMECODE,
+  KIND_PAYLOAD /* its size in 32 bits, and its bytes */
 };
 
 typedef struct {
@@ -74,6 +76,15 @@ write_timecode (const GstVideoTimeCode *code, GByteArray *bytes)
   put_string (bytes, jam);
 }
 
+static void
+write_payload (GBytes *payload, GByteArray *bytes)
+{
+  guint32 size = g_bytes_get_size (payload);
+
+  put (bytes, KIND_PAYLOAD, &size, sizeof size);
+  g_byte_array_append (bytes, g_bytes_get_data (payload, NULL), size);
+}
+
 void
 cudaring_metas_write (GstBuffer *buffer, GByteArray *bytes)
 {
@@ -93,6 +104,9 @@ cudaring_metas_write (GstBuffer *buffer, GByteArray *bytes)
       write_region ((GstVideoRegionOfInterestMeta *) meta, bytes);
     } else if (api == GST_VIDEO_TIME_CODE_META_API_TYPE) {
       write_timecode (&((GstVideoTimeCodeMeta *) meta)->tc, bytes);
+    } else if (api == GST_CUDA_RING_META_API_TYPE) {
+      if (((GstCudaRingMeta *) meta)->payload)
+        write_payload (((GstCudaRingMeta *) meta)->payload, bytes);
     } else {
       put (bytes, KIND_SERIALIZED, "", 0);
       if (!gst_meta_serialize_simple (meta, bytes))
@@ -182,6 +196,20 @@ read_timecode (GstBuffer *buffer, GstByteReader *reader)
   return TRUE;
 }
 
+static gboolean
+read_payload (GstBuffer *buffer, GstByteReader *reader)
+{
+  const guint8 *data;
+  guint32 size;
+
+  if (!get (reader, &size, sizeof size) || !gst_byte_reader_get_data (reader, size, &data))
+    return FALSE;
+
+  g_autoptr (GBytes) payload = g_bytes_new (data, size);
+  gst_cuda_ring_meta_set_payload (gst_buffer_get_cuda_ring_meta (buffer), payload);
+  return TRUE;
+}
+
 gboolean
 cudaring_metas_read (GstBuffer *buffer, const guint8 *data, gsize size)
 {
@@ -190,6 +218,7 @@ cudaring_metas_read (GstBuffer *buffer, const guint8 *data, gsize size)
     [KIND_CROP] = read_crop,
     [KIND_REGION] = read_region,
     [KIND_TIMECODE] = read_timecode,
+    [KIND_PAYLOAD] = read_payload,
   };
   GstByteReader reader = { .data = data, .size = size };
   guint8 kind;

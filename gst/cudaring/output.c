@@ -41,12 +41,16 @@ cudaring_output_configure (CudaRingOutput *self, const CudaRingFrame *frame, Cud
 static GstBuffer *
 copy_frame (CudaRingOutput *self, CudaRingFrame *frame, CudaRingDevice *gpu, GError **error)
 {
-  g_autoptr (GstBuffer) slot = cudaring_frame_lend (frame, gpu, FALSE);
+  /* If this member dies while it works on the copy, the frame is to go to another. */
+  gboolean keeps_slot = frame->is_dealt && frame->within_budget;
+  g_autoptr (GstBuffer) slot = cudaring_frame_lend (frame, gpu, keeps_slot);
   g_autoptr (GstBuffer) copy = cudaring_store_acquire (self->copies, &self->format, error);
 
-  return copy && cudaring_copier_copy (self->copier, &frame->stream->info, slot, copy, error)
-      ? g_steal_pointer (&copy)
-      : NULL;
+  if (!copy || !cudaring_copier_copy (self->copier, &frame->stream->info, slot, copy, error))
+    return NULL;
+  if (keeps_slot)
+    gst_buffer_add_parent_buffer_meta (copy, slot);
+  return g_steal_pointer (&copy);
 }
 
 static GstBuffer *
@@ -68,7 +72,7 @@ get_pixels (CudaRingOutput *self, CudaRingFrame *frame, gboolean *copied, GError
 
   if (as_expected)
     frame->layout.size = format->layout.size;
-  *copied = crosses || !frame->within_budget || on_gpu != format->as_cuda ||
+  *copied = self->always_copies || crosses || !frame->within_budget || on_gpu != format->as_cuda ||
       !(as_expected || self->any_layout);
   if (*copied && self->writes_back) {
     cudaring_fail (error, CUDARING_ERROR_INVALID,
@@ -88,6 +92,8 @@ cudaring_output_make_buffer (
 
   if (!buffer)
     return NULL;
+
+  GstCudaRingMeta *meta = gst_buffer_add_cuda_ring_meta (buffer);
   if (!cudaring_metas_read (buffer, frame->metas, frame->metas_size)) {
     cudaring_fail (error, CUDARING_ERROR_PEER, "The writer sent damaged metas.");
     return NULL;
@@ -97,7 +103,6 @@ cudaring_output_make_buffer (
   if (frame->restarted || frame->skipped > 0)
     GST_BUFFER_FLAG_SET (buffer, GST_BUFFER_FLAG_DISCONT);
 
-  GstCudaRingMeta *meta = gst_buffer_add_cuda_ring_meta (buffer);
   meta->sequence = frame->sequence;
   meta->skipped = frame->skipped;
   meta->capture_time = frame->info.capture_time;

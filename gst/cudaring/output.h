@@ -10,6 +10,7 @@
 typedef struct {
   CudaRingRoute route;       /* set by the owner; any but AUTO moves frames even within one GPU */
   gboolean writes_back;      /* set by the owner; then only the slot itself will do */
+  gboolean always_copies;    /* set by the owner */
   CudaRingSlotFormat format; /* of copies, and the layout that the consumer expects */
   gboolean any_layout;
   CudaRingStore *copies;

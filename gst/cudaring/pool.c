@@ -127,7 +127,10 @@ pool_acquire_buffer (GstBufferPool *pool, GstBuffer **buffer, GstBufferPoolAcqui
     return GST_FLOW_OK;
 
   g_autoptr (GstElement) owner = g_weak_ref_get (&state->owner);
-  return owner ? cudaring_report_error (owner, error) : GST_FLOW_ERROR;
+  if (owner)
+    return cudaring_report_error (owner, error);
+  cudaring_report_warning (NULL, "%s", error->message);
+  return GST_FLOW_ERROR;
 }
 
 /* The store takes the slot back when its memory, which other buffers may share, is released. */

@@ -7,12 +7,16 @@
 #include "ring/error.h"
 #include "ring/wait.h"
 
+#include <sys/epoll.h>
+
 #include "cudaring/debug.h"
 
 /* An absent writer is looked for at once, and then less and less often. A reader loses nothing by
  * being this late, since it starts at the first frame published after it began to wait. */
 #define FIRST_RETRY CUDARING_MS
 #define LAST_RETRY (20 * CUDARING_MS)
+/* How long a connect waits to be seated */
+#define SEATING_TIME (100 * CUDARING_MS)
 
 /* Not a result yet: look again. */
 #define FLOW_AGAIN GST_FLOW_CUSTOM_SUCCESS
@@ -39,6 +43,12 @@ struct CudaRingReader {
   gboolean told;
   CudaRingSpin spin;
   CudaRingRhythm rhythm;
+
+  /* For one who does the waiting itself */
+  int news;
+  guint64 key;
+  guint64 tried; /* the identity of a socket */
+  gboolean has_news, is_dozing;
 };
 
 CudaRingReader *
@@ -51,6 +61,7 @@ cudaring_reader_new (
   self->owner = owner;
   self->open_gpu = open_gpu;
   self->idle_at = CUDARING_FOREVER;
+  self->news = -1;
   self->holder = cudaring_holder_new ();
   g_mutex_init (&self->lock);
   return self;
@@ -64,6 +75,7 @@ cudaring_reader_free (CudaRingReader *self)
   g_clear_pointer (&self->address, cudaring_address_free);
   g_free (self->wanted.channel);
   g_free (self->wanted.directory);
+  g_free (self->wanted.group);
   g_mutex_clear (&self->lock);
   g_free (self);
 }
@@ -88,7 +100,9 @@ cudaring_reader_set_options (CudaRingReader *self, const CudaRingReaderOptions *
 
   g_free (self->wanted.channel);
   g_free (self->wanted.directory);
+  g_free (self->wanted.group);
   self->wanted = *options;
+  self->wanted.group = g_strdup (options->group);
   self->wanted.channel = g_strdup (options->channel);
   self->wanted.directory = g_strdup (options->directory);
   g_atomic_int_set (&self->options_changed, TRUE);
@@ -148,7 +162,7 @@ adopt_options (CudaRingReader *self, GError **error)
   g_autoptr (CudaRingAddress) address = self->transport->locate (&self->wanted, error);
   gboolean has_left = self->link_is_left;
   self->options = self->wanted;
-  self->options.channel = self->options.directory = NULL;
+  self->options.channel = self->options.directory = self->options.group = NULL;
   g_mutex_unlock (&self->lock);
 
   if (!address)
@@ -174,27 +188,28 @@ cudaring_reader_open (CudaRingReader *self, GError **error)
 }
 
 static gboolean
-try_to_connect (CudaRingReader *self, GError **error)
+try_to_connect (CudaRingReader *self, int *socket, GError **error)
 {
   gboolean meets = self->address->socket_file != NULL;
-  int socket = -1;
 
+  *socket = -1;
   if (self->since == 0) {
     self->since = cudaring_now ();
     self->retry = FIRST_RETRY;
     self->told = FALSE;
   }
-  if (meets && !cudaring_address_connect (self->address, &socket, error))
+  if (meets && !cudaring_address_connect (self->address, socket, error))
     return FALSE;
 
-  if (socket >= 0 || !meets) {
+  if (*socket >= 0 || !meets) {
     g_autoptr (GMutexLocker) locker = g_mutex_locker_new (&self->lock);
-    CudaRingLink base = {
-      .holder = self->holder, .owner = self->owner, .open_gpu = self->open_gpu
-    };
+    CudaRingLink base = { .holder = self->holder,
+      .owner = self->owner,
+      .open_gpu = self->open_gpu,
+      .query = *CUDARING_QUERY_NEXT,
+      .is_prompt = self->news >= 0 };
 
-    self->options.delivery = self->wanted.delivery;
-    self->link = self->transport->open (&base, socket, &self->options, self->since);
+    self->link = self->transport->open (&base, *socket, &self->wanted, self->since);
   }
   return TRUE;
 }
@@ -235,14 +250,14 @@ sleep_on (CudaRingReader *self, int socket, guint64 start, guint64 until, GError
       until = MIN (until, self->since + CUDARING_PATIENCE);
   }
 
-  guint64 alarm = socket >= 0 ? cudaring_rhythm_get_alarm (&self->rhythm, now) : CUDARING_FOREVER;
-  cudaring_poll (fds, G_N_ELEMENTS (fds), MIN (until, alarm));
-  now = cudaring_now ();
-  if (now >= alarm)
-    cudaring_rhythm_note_oversleep (&self->rhythm, now - alarm);
+  gboolean is_due = FALSE;
+  if (socket >= 0)
+    is_due = cudaring_rhythm_poll (&self->rhythm, fds, G_N_ELEMENTS (fds), until);
+  else
+    cudaring_poll (fds, 1, until);
   if (fds[0].revents)
     cudaring_bell_clear (self->holder->bell);
-  if (fds[1].revents || now >= alarm)
+  if (fds[1].revents || is_due)
     cudaring_spin_renew (&self->spin);
   return FLOW_AGAIN;
 }
@@ -263,13 +278,16 @@ is_idle (CudaRingReader *self, CudaRingLinkResult result)
       (result == CUDARING_LINK_ENDED && self->options.wait_after_eos);
 }
 
+/* FLOW_AGAIN once it has disconnected, to look for the next writer */
 static GstFlowReturn
-judge (CudaRingReader *self, CudaRingLinkResult result, guint64 start, GError **error)
+judge (CudaRingReader *self, CudaRingLinkResult result, GError **error)
 {
   if (result == CUDARING_LINK_FRAME)
     return GST_FLOW_OK;
   if (result == CUDARING_LINK_ERROR)
     return GST_FLOW_ERROR;
+  if (result == CUDARING_LINK_FULL)
+    return CUDARING_FLOW_FULL;
   if (result == CUDARING_LINK_RENEWED) {
     disconnect (self, CUDARING_SEAT_READING);
     self->since = 0;
@@ -284,13 +302,14 @@ judge (CudaRingReader *self, CudaRingLinkResult result, guint64 start, GError **
   }
   if (result != CUDARING_LINK_GONE_LIVE && !self->options.wait_after_eos)
     return GST_FLOW_EOS;
+  if (self->link->owes_rest)
+    return CUDARING_FLOW_FULL;
 
   GST_INFO_OBJECT (self->owner, "the writer has gone; waiting for the next");
-  gboolean had_frames = self->has_frames;
+  /* A program may notice this long after the successor began. */
+  if (self->has_frames && self->news < 0)
+    self->since = 0;
   disconnect (self, CUDARING_SEAT_LEFT);
-  if (!had_frames)
-    return sleep_before_retry (self, start, error);
-  self->since = 0;
   return FLOW_AGAIN;
 }
 
@@ -303,7 +322,7 @@ step (CudaRingReader *self, CudaRingFrame *frame, guint64 start, GError **error)
   if (g_atomic_int_get (&self->interrupted))
     return GST_FLOW_FLUSHING;
   if ((g_atomic_int_get (&self->options_changed) && !adopt_options (self, error)) ||
-      (!self->link && !try_to_connect (self, error)))
+      (!self->link && !try_to_connect (self, &socket, error)))
     return GST_FLOW_ERROR;
   if (!self->link)
     return sleep_before_retry (self, start, error);
@@ -316,14 +335,37 @@ step (CudaRingReader *self, CudaRingFrame *frame, guint64 start, GError **error)
     if (self->transport->wake_up)
       self->transport->wake_up (self->link);
   }
-  return is_idle (self, result) ? flow : judge (self, result, start, error);
+  if (is_idle (self, result))
+    return flow;
+  flow = judge (self, result, error);
+  return flow == FLOW_AGAIN && self->since != 0 ? sleep_before_retry (self, start, error) : flow;
+}
+
+static void
+note_frame (CudaRingReader *self, const CudaRingFrame *frame, guint64 now)
+{
+  CudaRingStats *stats = self->holder->stats;
+  guint64 missed = self->has_frames || !self->transport->get_missed
+      ? 0
+      : self->transport->get_missed (self->link);
+
+  if (missed > 0 && !self->options.is_passive)
+    cudaring_report_warning (self->owner,
+        "Joined %s late and missed %" G_GUINT64_FORMAT
+        " frames. Raise `min-readers` on its writer to have it wait.",
+        self->address->label, missed);
+  self->has_frames = TRUE;
+  if (frame->is_peek)
+    return;
+  cudaring_stats_time (stats, CUDARING_TIME_PUBLISH, now - MIN (frame->published, now));
+  if (frame->skipped > 0)
+    cudaring_stats_count (stats, CUDARING_COUNT_DROPPED, frame->skipped);
 }
 
 GstFlowReturn
 cudaring_reader_receive (
     CudaRingReader *self, CudaRingFrame *frame, guint64 deadline, GError **error)
 {
-  CudaRingStats *stats = self->holder->stats;
   guint64 start = cudaring_now ();
   GstFlowReturn flow;
 
@@ -332,28 +374,118 @@ cudaring_reader_receive (
   do
     flow = step (self, frame, start, error);
   while (flow == FLOW_AGAIN);
-  if (flow != GST_FLOW_OK)
+  if (flow != GST_FLOW_OK) {
+    cudaring_reader_withdraw (self);
     return flow;
+  }
 
   guint64 now = cudaring_now ();
   cudaring_spin_end (&self->spin, now);
   cudaring_rhythm_note (&self->rhythm, MIN (frame->head_time, now));
-  cudaring_stats_time (stats, CUDARING_TIME_WAIT, now - start);
-  cudaring_stats_time (stats, CUDARING_TIME_PUBLISH, now - MIN (frame->published, now));
-
-  if (frame->skipped > 0)
-    cudaring_stats_count (stats, CUDARING_COUNT_DROPPED, frame->skipped);
-
-  guint64 missed = self->has_frames || !self->transport->get_missed
-      ? 0
-      : self->transport->get_missed (self->link);
-  if (missed > 0)
-    cudaring_report_warning (self->owner,
-        "Joined %s late and missed %" G_GUINT64_FORMAT
-        " frames. Raise `min-readers` on its writer to have it wait.",
-        self->address->label, missed);
-  self->has_frames = TRUE;
+  cudaring_stats_time (self->holder->stats, CUDARING_TIME_WAIT, now - start);
+  note_frame (self, frame, now);
   return GST_FLOW_OK;
+}
+
+/* A descriptor leaves the set when it is closed. Until then it can only bring a needless event. */
+static gboolean
+report_news_of (CudaRingReader *self, int fd, GError **error)
+{
+  struct epoll_event event = { EPOLLIN | EPOLLET, { .u64 = self->key } };
+
+  return epoll_ctl (self->news, EPOLL_CTL_ADD, fd, &event) == 0 ||
+      cudaring_fail_errno (error, "Could not watch %s", self->address->label);
+}
+
+gboolean
+cudaring_reader_attach (CudaRingReader *self, int news, guint64 key, guint64 since, GError **error)
+{
+  self->news = news;
+  self->key = key;
+  self->since = since;
+  return report_news_of (self, self->holder->bell, error);
+}
+
+gboolean
+cudaring_reader_connect (CudaRingReader *self, GError **error)
+{
+  int socket;
+  gboolean ok = try_to_connect (self, &socket, error);
+
+  /* Only now: had the socket been replaced just before, we would read its stream twice. */
+  if (!ok || socket >= 0)
+    self->tried = cudaring_address_identify (self->address);
+  if (socket < 0)
+    return ok;
+  cudaring_poll (&(struct pollfd){ socket, POLLIN, 0 }, 1, cudaring_now () + SEATING_TIME);
+  self->has_news = TRUE;
+  return report_news_of (self, socket, error);
+}
+
+gboolean
+cudaring_reader_is_connected (CudaRingReader *self)
+{
+  return self->link != NULL;
+}
+
+guint64
+cudaring_reader_get_writer (CudaRingReader *self)
+{
+  return self->tried;
+}
+
+void
+cudaring_reader_rouse (CudaRingReader *self)
+{
+  self->has_news = TRUE;
+}
+
+void
+cudaring_reader_end_doze (CudaRingReader *self)
+{
+  if (self->is_dozing)
+    self->transport->wake_up (self->link);
+  self->is_dozing = FALSE;
+}
+
+GstFlowReturn
+cudaring_reader_look (CudaRingReader *self, const CudaRingQuery *query, gboolean will_sleep,
+    CudaRingFrame *frame, GError **error)
+{
+  CudaRingLinkResult result;
+
+  if (!self->link)
+    return CUDARING_FLOW_IDLE;
+
+  self->link->query = *query;
+  if (self->has_news || (will_sleep && !self->is_dozing)) {
+    cudaring_reader_end_doze (self);
+    result = self->transport->next_or_doze (self->link, frame, &(int){ 0 }, error);
+    self->has_news = FALSE;
+    self->is_dozing = TRUE;
+  } else {
+    result = self->transport->next (self->link, frame, error);
+  }
+  if (result == CUDARING_LINK_FRAME) {
+    cudaring_reader_end_doze (self);
+    note_frame (self, frame, cudaring_now ());
+  }
+
+  GstFlowReturn flow = is_idle (self, result) ? FLOW_AGAIN : judge (self, result, error);
+  return flow == FLOW_AGAIN ? CUDARING_FLOW_IDLE : flow;
+}
+
+gboolean
+cudaring_reader_has_rest (CudaRingReader *self)
+{
+  return self->link && self->link->has_rest;
+}
+
+void
+cudaring_reader_withdraw (CudaRingReader *self)
+{
+  if (self->link && self->transport->withdraw)
+    self->transport->withdraw (self->link);
 }
 
 CudaRingStats *

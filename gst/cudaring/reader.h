@@ -8,7 +8,7 @@
 #include "cudaring/eglpair.h"
 #include "cudaring/record.h"
 #include "cudaring/stats.h"
-#include "ring/shared.h"
+#include "ring/subscriber.h"
 
 typedef struct CudaRingReader CudaRingReader;
 typedef struct CudaRingHold CudaRingHold;
@@ -27,6 +27,12 @@ typedef struct {
   guint max_held;
   gboolean wait_after_eos;
   GstClockTime timeout; /* 0 for none */
+
+  /* For a channel */
+  gchar *group; /* may be NULL */
+  gboolean has_tag;
+  guint32 tag;
+  gboolean is_passive;
 
   /* For an EGLStream */
   CudaRingEglOptions egl;
@@ -47,21 +53,24 @@ typedef struct {
   gsize metas_size;
   guint64 sequence, skipped;
   guint64 published; /* CLOCK_MONOTONIC */
+  guint64 head_time; /* when the newest frame became visible */
   gboolean live;
   gboolean restarted;     /* the first from its writer, or the first after a flush */
   gboolean within_budget; /* fewer than max_held frames are kept */
   gboolean was_copied;    /* on its way here */
+  gboolean is_peek;
+  gboolean is_dealt; /* to a group's member: it counts as done once its slot is released */
   CudaRingChunk *chunk;
 
   /*< private >*/
   CudaRingHold *hold;
-  guint64 head_time;
 } CudaRingFrame;
 
 #define CUDARING_FLOW_IDLE GST_FLOW_CUSTOM_SUCCESS_1
 #define CUDARING_FLOW_LATE GST_FLOW_CUSTOM_SUCCESS_2
+#define CUDARING_FLOW_FULL GST_FLOW_CUSTOM_ERROR
 
-/* Notices go to the bus of @owner. */
+/* Notices go to the bus of @owner, or to the log if that is NULL. */
 CudaRingReader *cudaring_reader_new (
     const CudaRingTransport *transport, GstElement *owner, CudaRingOpenGpuFunc open_gpu);
 void cudaring_reader_free (CudaRingReader *reader);
@@ -76,6 +85,29 @@ void cudaring_reader_close (CudaRingReader *reader);
  * With OK, @frame must be lent or dropped. */
 GstFlowReturn cudaring_reader_receive (
     CudaRingReader *reader, CudaRingFrame *frame, guint64 deadline, GError **error);
+
+/* For one who does the waiting itself, on several channels' readers at once. From now on the reader
+ * tells of news by an edge-triggered event with @key in the epoll set @news. It gets a live stream
+ * from @since on. */
+gboolean cudaring_reader_attach (
+    CudaRingReader *reader, int news, guint64 key, guint64 since, GError **error);
+/* Looks for a writer, and gives one a moment to seat us. */
+gboolean cudaring_reader_connect (CudaRingReader *reader, GError **error);
+gboolean cudaring_reader_is_connected (CudaRingReader *reader);
+/* The identity of the socket that it last tried */
+guint64 cudaring_reader_get_writer (CudaRingReader *reader);
+/* For each event */
+void cudaring_reader_rouse (CudaRingReader *reader);
+/* For one who spins, so that the writer makes no system call */
+void cudaring_reader_end_doze (CudaRingReader *reader);
+/* As a receive that does not wait, except briefly for a group's dealer, nor connect. It may also
+ * give CUDARING_FLOW_FULL. After an IDLE for one who @will_sleep, any change brings an event. */
+GstFlowReturn cudaring_reader_look (CudaRingReader *reader, const CudaRingQuery *query,
+    gboolean will_sleep, CudaRingFrame *frame, GError **error);
+/* After a look that found the stream over: whether frames are left that did not match */
+gboolean cudaring_reader_has_rest (CudaRingReader *reader);
+/* A group's member is no longer free. */
+void cudaring_reader_withdraw (CudaRingReader *reader);
 
 /* A buffer of the frame's slot, read-only but for write-back, as CUDA memory of @device or, if that
  * is NULL, as system memory. The slot goes back to the writer when the memory has been released and

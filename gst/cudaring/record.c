@@ -101,19 +101,25 @@ cudaring_caps_are_cuda (const GstCaps *caps)
 }
 
 gboolean
+cudaring_caps_to_layout (const GstCaps *caps, GstVideoInfo *layout, GError **error)
+{
+  if (gst_caps_is_fixed (caps) && cudaring_layout_from_caps (layout, caps) &&
+      GST_VIDEO_INFO_N_PLANES (layout) > 0 && layout->width > 0 && layout->height > 0)
+    return TRUE;
+
+  g_autofree gchar *text = gst_caps_to_string (caps);
+  return cudaring_fail (error, CUDARING_ERROR_INVALID,
+      "These caps do not describe a raw video frame of under 4 GiB, or a tensor of under 2 GiB: %s",
+      text);
+}
+
+gboolean
 cudaring_stream_set_caps (CudaRingStream *self, const GstCaps *caps, GError **error)
 {
   GstVideoInfo info;
 
-  if (!gst_caps_is_fixed (caps) || !cudaring_layout_from_caps (&info, caps) ||
-      GST_VIDEO_INFO_N_PLANES (&info) == 0 || info.width < 1 || info.height < 1) {
-    g_autofree gchar *text = gst_caps_to_string (caps);
-
-    return cudaring_fail (error, CUDARING_ERROR_INVALID,
-        "These caps do not describe a raw video frame of under 4 GiB, or a tensor of under 2 GiB: "
-        "%s",
-        text);
-  }
+  if (!cudaring_caps_to_layout (caps, &info, error))
+    return FALSE;
 
   g_autoptr (GstCaps) plain =
       gst_caps_new_full (gst_structure_copy (gst_caps_get_structure (caps, 0)), NULL);

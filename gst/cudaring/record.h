@@ -40,6 +40,9 @@ gboolean cudaring_frame_info_to_segment (const CudaRingFrameInfo *info, GstSegme
 gboolean cudaring_frame_info_to_layout (
     const CudaRingFrameInfo *info, gsize slot_size, GstVideoInfo *layout);
 
+/* Fails unless @caps describe a frame or a tensor in full. */
+gboolean cudaring_caps_to_layout (const GstCaps *caps, GstVideoInfo *layout, GError **error);
+
 gboolean cudaring_stream_set_caps (CudaRingStream *stream, const GstCaps *caps, GError **error);
 gboolean cudaring_stream_write (const CudaRingStream *stream, GByteArray *bytes, GError **error);
 /* Keeps the caps and tag lists that are unchanged, so that callers can compare pointers. */

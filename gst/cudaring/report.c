@@ -16,6 +16,7 @@ cudaring_report_error (gpointer element, const GError *error)
     [CUDARING_ERROR_NOT_FOUND] = GST_RESOURCE_ERROR_NOT_FOUND,
     [CUDARING_ERROR_DENIED] = GST_RESOURCE_ERROR_NOT_AUTHORIZED,
     [CUDARING_ERROR_PEER] = GST_RESOURCE_ERROR_READ,
+    [CUDARING_ERROR_FULL] = GST_RESOURCE_ERROR_NO_SPACE_LEFT,
   };
   GstResourceError code =
       error->domain == CUDARING_ERROR ? codes[error->code] : GST_RESOURCE_ERROR_FAILED;
@@ -34,5 +35,8 @@ cudaring_report_warning (gpointer element, const gchar *format, ...)
   va_start (args, format);
   g_autofree gchar *text = g_strdup_vprintf (format, args);
   va_end (args);
-  GST_ELEMENT_WARNING (element, RESOURCE, FAILED, ("%s", text), (NULL));
+  if (element)
+    GST_ELEMENT_WARNING (element, RESOURCE, FAILED, ("%s", text), (NULL));
+  else
+    g_log ("cudaring", G_LOG_LEVEL_MESSAGE, "%s", text);
 }

@@ -315,13 +315,12 @@ cudaring_store_acquire (CudaRingStore *self, const CudaRingSlotFormat *format, G
   return buffer;
 }
 
-CudaRingLoan *
-cudaring_store_find (CudaRingStore *self, GstMemory *memory)
+gboolean
+cudaring_store_has (CudaRingStore *self, const CudaRingLoan *loan)
 {
   g_autoptr (GMutexLocker) locker = g_mutex_locker_new (&self->lock);
-  CudaRingLoan *loan = cudaring_loan_from_memory (memory);
 
-  return loan && loan->user_data == self && loan->chunk->info.ring == self->ring ? loan : NULL;
+  return loan->user_data == self && loan->chunk->info.ring == self->ring;
 }
 
 void

@@ -46,8 +46,8 @@ gboolean cudaring_store_prepare (
 GstBuffer *cudaring_store_acquire (
     CudaRingStore *store, const CudaRingSlotFormat *format, GError **error);
 
-/* The loan of @memory if that is a slot of the present ring, else NULL */
-CudaRingLoan *cudaring_store_find (CudaRingStore *store, GstMemory *memory);
+/* Whether that is a slot of the present ring */
+gboolean cudaring_store_has (CudaRingStore *store, const CudaRingLoan *loan);
 void cudaring_store_get_size (CudaRingStore *store, guint *n_slots, guint64 *bytes);
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC (CudaRingStore, cudaring_store_unref)

@@ -56,6 +56,8 @@ void cudaring_writer_unref (CudaRingWriter *writer);
 /* Finds @buffer in the ring, or copies it there. @placed starts zeroed. */
 gboolean cudaring_writer_place (
     CudaRingWriter *writer, GstBuffer *buffer, CudaRingPlaced *placed, GError **error);
+/* @payload may be NULL. */
+gboolean cudaring_payload_check (GBytes *payload, GError **error);
 /* Writes the two infos of the record, and sets its @header, whose time is set already. */
 gboolean cudaring_writer_describe (CudaRingWriter *writer, GstBuffer *buffer,
     const CudaRingPlaced *placed, const CudaRingFrameExtras *extras, CudaRingRecordHeader *header,

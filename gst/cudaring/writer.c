@@ -165,10 +165,12 @@ cudaring_writer_offer_pool (CudaRingWriter *self, GstQuery *query)
 static gboolean
 is_in_place (CudaRingWriter *self, GstBuffer *buffer, CudaRingPlaced *placed)
 {
-  GstMemory *memory = gst_buffer_n_memory (buffer) == 1 ? gst_buffer_peek_memory (buffer, 0) : NULL;
+  placed->loan = cudaring_loan_from_buffer (buffer);
+  if (!placed->loan || !cudaring_store_has (self->ring, placed->loan))
+    return FALSE;
 
-  placed->loan = memory ? cudaring_store_find (self->ring, memory) : NULL;
-  if (!placed->loan || memory->offset != 0 || !cudaring_layout_fits (&placed->layout, memory->size))
+  const GstMemory *memory = gst_buffer_peek_memory (buffer, 0);
+  if (memory->offset != 0 || !cudaring_layout_fits (&placed->layout, memory->size))
     return FALSE;
   for (guint i = 0; i < GST_VIDEO_INFO_N_PLANES (&placed->layout); i++) {
     if (placed->layout.stride[i] < 0)
@@ -205,6 +207,15 @@ cudaring_writer_place (
 }
 
 gboolean
+cudaring_payload_check (GBytes *payload, GError **error)
+{
+  return !payload || g_bytes_get_size (payload) <= GST_CUDA_RING_MAX_PAYLOAD ||
+      cudaring_fail (error, CUDARING_ERROR_INVALID,
+          "A payload has %zu bytes, and a frame carries up to %d. Send larger data as a tensor.",
+          g_bytes_get_size (payload), GST_CUDA_RING_MAX_PAYLOAD);
+}
+
+gboolean
 cudaring_writer_describe (CudaRingWriter *self, GstBuffer *buffer, const CudaRingPlaced *placed,
     const CudaRingFrameExtras *extras, CudaRingRecordHeader *header, GError **error)
 {
@@ -212,6 +223,8 @@ cudaring_writer_describe (CudaRingWriter *self, GstBuffer *buffer, const CudaRin
   const GstCudaRingMeta *meta = gst_buffer_get_cuda_ring_meta (buffer);
   CudaRingFrameInfo info;
 
+  if (meta && !cudaring_payload_check (meta->payload, error))
+    return FALSE;
   cudaring_frame_info_fill (&info, buffer, extras->segment, &placed->layout);
   info.capture_time = meta && GST_CLOCK_TIME_IS_VALID (meta->capture_time)
       ? meta->capture_time
@@ -237,7 +250,7 @@ cudaring_writer_describe (CudaRingWriter *self, GstBuffer *buffer, const CudaRin
       return FALSE;
   }
   *header = (CudaRingRecordHeader){ now, placed->loan->chunk->info.ring, placed->loan->slot,
-    self->frame_info->len, self->stream_info->len, self->stream_serial, 0 };
+    self->frame_info->len, self->stream_info->len, self->stream_serial, info.tag };
   return TRUE;
 }
 

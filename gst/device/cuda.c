@@ -151,31 +151,44 @@ cuda_sync (CudaRingDevice *device, GstCudaStream *stream, GError **error)
 }
 
 static gboolean
-cuda_is_idle (GstCudaStream *stream)
+cuda_is_idle (CudaRingDevice *device, gpointer stream)
 {
-  CUDARING_IN_CONTEXT (stream->context);
+  CUDARING_IN_CONTEXT (device->context);
 
-  return cudaring_driver.cuStreamQuery (gst_cuda_stream_get_handle (stream)) == CUDA_SUCCESS;
+  return stream != CUDARING_EVERY_STREAM && cudaring_driver.cuStreamQuery (stream) == CUDA_SUCCESS;
 }
 
 static gboolean
-cuda_record_event (CudaRingDevice *device, GstCudaStream *stream, gboolean blocking,
-    gpointer *event, GError **error)
+record (
+    GstCudaContext *context, CUstream stream, gboolean blocking, gpointer *event, GError **error)
 {
-  GstCudaContext *context = stream ? stream->context : device->context;
   CUDARING_IN_CONTEXT (context);
 
   if (!*event &&
       !CUDARING_CU (error, cuEventCreate, (CUevent *) event,
           CU_EVENT_DISABLE_TIMING | (blocking ? CU_EVENT_BLOCKING_SYNC : 0)))
     return FALSE;
-  if (!stream && cudaring_driver.record_context &&
+  if ((!stream || stream == CUDARING_EVERY_STREAM) && cudaring_driver.record_context &&
       cudaring_driver.record_context (gst_cuda_context_get_handle (context), *event) ==
           CUDA_SUCCESS)
     return TRUE;
+  if (stream == CUDARING_EVERY_STREAM)
+    return CUDARING_CU (error, cuCtxSynchronize);
+
   /* On an older driver, or during a graph capture, the legacy stream stands for all. It follows
    * every stream that is not non-blocking, which includes all of GStreamer's. */
-  return CUDARING_CU (error, cuEventRecord, *event, gst_cuda_stream_get_handle (stream));
+  CUresult result = cudaring_driver.cuEventRecord (*event, stream);
+  /* A program's stream in a context of its own takes no event of ours. */
+  return result == CUDA_ERROR_INVALID_HANDLE
+      ? CUDARING_CU (error, cuStreamSynchronize, stream)
+      : cudaring_driver_check (result, "cuEventRecord", error);
+}
+
+static gboolean
+cuda_record_event (
+    CudaRingDevice *device, gpointer stream, gboolean blocking, gpointer *event, GError **error)
+{
+  return record (device->context, stream, blocking, event, error);
 }
 
 static gboolean
@@ -207,17 +220,44 @@ cuda_free_event (CudaRingDevice *device, gpointer event)
   cudaring_driver.cuEventDestroy (event);
 }
 
+/* Otherwise a look at an event spoils the graph that another thread is capturing. */
+static void
+cuda_adopt_thread (void)
+{
+  cudaring_driver.cuThreadExchangeStreamCaptureMode (
+      &(CUstreamCaptureMode){ CU_STREAM_CAPTURE_MODE_RELAXED });
+}
+
 static gboolean
-cuda_order (CudaRingDevice *device, GstCudaStream *stream, GstCudaStream *other, GError **error)
+order (CudaRingDevice *device, CUstream stream, GstCudaContext *other_context, CUstream other,
+    GError **error)
 {
   CUDARING_IN_CONTEXT (device->context);
   gpointer event = NULL;
-  gboolean ok = cuda_record_event (device, other, FALSE, &event, error) &&
-      CUDARING_CU (error, cuStreamWaitEvent, gst_cuda_stream_get_handle (stream), event, 0);
+  gboolean ok = record (other_context, other, FALSE, &event, error) &&
+      CUDARING_CU (error, cuStreamWaitEvent, stream, event, 0);
 
   if (event)
     cudaring_driver.cuEventDestroy (event); /* takes effect when the event has happened */
   return ok;
+}
+
+static gboolean
+cuda_order (CudaRingDevice *device, GstCudaStream *stream, GstCudaStream *other, GError **error)
+{
+  return order (device, gst_cuda_stream_get_handle (stream),
+      other ? other->context : device->context, gst_cuda_stream_get_handle (other), error);
+}
+
+static gboolean
+cuda_join (CudaRingDevice *device, gpointer stream, gpointer other, GError **error)
+{
+  if (stream)
+    return order (device, stream, device->context, other, error);
+
+  CUDARING_IN_CONTEXT (device->context);
+  return other == CUDARING_EVERY_STREAM ? CUDARING_CU (error, cuCtxSynchronize)
+                                        : CUDARING_CU (error, cuStreamSynchronize, other);
 }
 
 static gboolean
@@ -334,12 +374,14 @@ cudaring_device_new_cuda (GstCudaContext *context, GError **error)
     .new_stream = cuda_new_stream,
     .sync = cuda_sync,
     .order = cuda_order,
+    .join = cuda_join,
     .copy = cuda_copy,
     .is_idle = cuda_is_idle,
     .record_event = cuda_record_event,
     .poll_event = cuda_poll_event,
     .await_event = cuda_await_event,
     .free_event = cuda_free_event,
+    .adopt_thread = cuda_adopt_thread,
     .compile = cuda_compile,
     .launch = cuda_launch,
     .unload = cuda_unload,

@@ -16,19 +16,23 @@ struct CudaRingDeviceOps {
   gboolean (*sync) (CudaRingDevice *device, GstCudaStream *stream, GError **error);
   gboolean (*order) (
       CudaRingDevice *device, GstCudaStream *stream, GstCudaStream *other, GError **error);
+  gboolean (*join) (CudaRingDevice *device, gpointer stream, gpointer other, GError **error);
   gboolean (*copy) (CudaRingDevice *device, GstCudaStream *stream, const CudaRingPiece *piece,
       const guint8 *src, guint8 *dst, GError **error);
 
-  gboolean (*is_idle) (GstCudaStream *stream);
+  /* These two take a CUstream. */
+  gboolean (*is_idle) (CudaRingDevice *device, gpointer stream);
   /* Creates *@event if it is NULL. With no @stream, it marks all the device's work. Only a
    * @blocking event can be slept on, and it costs more. */
-  gboolean (*record_event) (CudaRingDevice *device, GstCudaStream *stream, gboolean blocking,
-      gpointer *event, GError **error);
+  gboolean (*record_event) (
+      CudaRingDevice *device, gpointer stream, gboolean blocking, gpointer *event, GError **error);
   /* TRUE once the event has happened, or has failed with @error */
   gboolean (*poll_event) (
       CudaRingDevice *device, gpointer event, gboolean blocking, GError **error);
   gboolean (*await_event) (GstCudaStream *stream, gpointer event, GError **error);
   void (*free_event) (CudaRingDevice *device, gpointer event);
+  /* For a thread of ours that does nothing but wait for events */
+  void (*adopt_thread) (void);
 
   gboolean (*compile) (CudaRingKernel *kernel, const CudaRingKernelSource *source, GError **error);
   gboolean (*launch) (CudaRingKernel *kernel, GstCudaStream *stream, gconstpointer args,

@@ -71,6 +71,12 @@ cudaring_device_order (
 }
 
 gboolean
+cudaring_device_join (CudaRingDevice *self, gpointer stream, gpointer other, GError **error)
+{
+  return !self->ops->join || stream == other || self->ops->join (self, stream, other, error);
+}
+
+gboolean
 cudaring_device_copy (CudaRingDevice *self, GstCudaStream *stream, const CudaRingPiece *piece,
     const guint8 *src, guint8 *dst, GError **error)
 {
@@ -91,7 +97,8 @@ cudaring_event_record (
     cudaring_event_clear (self);
   if (!self->device)
     self->device = cudaring_device_ref (device);
-  return device->ops->record_event (device, stream, FALSE, &self->handle, error);
+  return device->ops->record_event (
+      device, gst_cuda_stream_get_handle (stream), FALSE, &self->handle, error);
 }
 
 static gboolean
@@ -192,7 +199,7 @@ cudaring_block_wrap (CudaRingDevice *device, gpointer address, gsize size, gbool
 {
   CudaRingBlock *self = block_alloc (device, CUDARING_MEMORY_PRESENTABLE, size);
 
-  self->gpu = address;
+  *(device->context ? &self->gpu : &self->host) = address;
   self->read_only = read_only;
   return self;
 }
@@ -246,7 +253,7 @@ block_clear (gpointer data)
     self->mapper->ops->release_block (self);
   g_clear_pointer (&self->mapper, cudaring_device_unref);
   g_slist_free (self->guests);
-  if (self->host)
+  if (self->host && self->memory != CUDARING_MEMORY_PRESENTABLE)
     munmap (self->host, self->size);
   cudaring_close (&self->fd);
   cudaring_device_unref (self->device);

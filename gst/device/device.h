@@ -16,6 +16,10 @@ typedef enum {
   CUDARING_MEMORY_PRESENTABLE, /* GPU memory that an EGLStream can carry */
 } CudaRingMemory;
 
+/* In place of a CUstream. Unlike a NULL GstCudaStream, it covers non-blocking streams on an old
+ * driver too, where the host then waits for them. */
+#define CUDARING_EVERY_STREAM ((gpointer) - 1)
+
 typedef struct CudaRingDeviceOps CudaRingDeviceOps;
 
 /* Reference-counted, and constant once made. Every call is thread-safe. */
@@ -96,6 +100,10 @@ gboolean cudaring_device_sync (CudaRingDevice *device, GstCudaStream *stream, GE
  * With no @other, it waits for all the device's work. */
 gboolean cudaring_device_order (
     CudaRingDevice *device, GstCudaStream *stream, GstCudaStream *other, GError **error);
+/* The same for bare CUstreams of @device, such as a program's own. With no @stream, the host waits.
+ * @other may be CUDARING_EVERY_STREAM. */
+gboolean cudaring_device_join (
+    CudaRingDevice *device, gpointer stream, gpointer other, GError **error);
 /* On CUDA either address may be on the host or on any GPU. */
 gboolean cudaring_device_copy (CudaRingDevice *device, GstCudaStream *stream,
     const CudaRingPiece *piece, const guint8 *src, guint8 *dst, GError **error);
@@ -119,7 +127,7 @@ CudaRingBlock *cudaring_block_new (
  */
 CudaRingBlock *cudaring_block_import (
     CudaRingDevice *device, CudaRingMemory memory, int fd, gsize size, GError **error);
-/* Around GPU memory that stays another's */
+/* Around memory of @device that stays another's */
 CudaRingBlock *cudaring_block_wrap (
     CudaRingDevice *device, gpointer address, gsize size, gboolean read_only);
 /* Lets @guest, which has reached the block's device, write to it. */

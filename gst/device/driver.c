@@ -57,7 +57,7 @@ find_functions (GError **error)
 }
 
 static gboolean
-load (GError **error)
+load_driver (GError **error)
 {
   module = g_module_open (LIBRARY, G_MODULE_BIND_LAZY | G_MODULE_BIND_LOCAL);
   if (!module)
@@ -85,23 +85,36 @@ load (GError **error)
 }
 
 static gpointer
-load_once (gpointer unused)
+get_verdict (gpointer load)
 {
   GError *error = NULL;
 
-  load (&error);
+  ((gboolean (*) (GError **)) load) (&error);
   return error;
+}
+
+gboolean
+cudaring_load_once (GOnce *once, gboolean (*load) (GError **error), GError **error)
+{
+  const GError *failure = g_once (once, get_verdict, load);
+
+  if (failure)
+    g_propagate_error (error, g_error_copy (failure));
+  return !failure;
 }
 
 gboolean
 cudaring_driver_load (GError **error)
 {
   static GOnce once = G_ONCE_INIT;
-  const GError *failure = g_once (&once, load_once, NULL);
 
-  if (failure)
-    g_propagate_error (error, g_error_copy (failure));
-  return !failure;
+  return cudaring_load_once (&once, load_driver, error);
+}
+
+gint
+cudaring_driver_count_gpus (void)
+{
+  return n_gpus;
 }
 
 gint

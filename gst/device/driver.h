@@ -9,6 +9,7 @@
 #define CUDARING_DRIVER_FUNCTIONS(F) \
   F (cuInit) F (cuGetErrorName) F (cuGetErrorString) \
   F (cuDeviceGetCount) F (cuDeviceGetUuid) F (cuDeviceGetAttribute) F (cuDevicePrimaryCtxRetain) \
+  F (cuDeviceGetName) F (cuDriverGetVersion) \
   F (cuCtxPushCurrent) F (cuCtxPopCurrent) F (cuCtxSynchronize) \
   F (cuDeviceCanAccessPeer) F (cuCtxEnablePeerAccess) \
   F (cuMemAlloc) F (cuMemFree) \
@@ -18,6 +19,7 @@
   F (cuMemHostRegister) F (cuMemHostUnregister) F (cuMemHostGetDevicePointer) \
   F (cuMemcpyAsync) F (cuMemcpy2DAsync) \
   F (cuStreamSynchronize) F (cuStreamQuery) F (cuStreamWaitEvent) \
+  F (cuThreadExchangeStreamCaptureMode) \
   F (cuEventCreate) F (cuEventDestroy) F (cuEventRecord) F (cuEventQuery) F (cuEventSynchronize) \
   F (cuModuleLoadData) F (cuModuleGetFunction) F (cuModuleUnload) F (cuLaunchKernel)
 /* clang-format on */
@@ -37,6 +39,9 @@ extern CudaRingDriver cudaring_driver;
 /* Fails with CUDARING_ERROR_NOT_FOUND where there is no driver or no visible GPU, and with
  * another code where there is one that does not work. */
 gboolean cudaring_driver_load (GError **error);
+
+/* Runs @load once in the process, and gives its verdict at each call. */
+gboolean cudaring_load_once (GOnce *once, gboolean (*load) (GError **error), GError **error);
 
 /* A function that not every driver has, or NULL */
 gpointer cudaring_driver_find (const gchar *name);
@@ -60,6 +65,7 @@ cudaring_driver_leave (const gboolean *entered)
     cudaring_driver.cuCtxPopCurrent (&context);
 }
 
+gint cudaring_driver_count_gpus (void);
 /* The number under which this process sees the GPU with @uuid, or -1. */
 gint cudaring_driver_find_gpu (const guint8 *uuid);
 

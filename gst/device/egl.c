@@ -56,15 +56,6 @@ load (GError **error)
   return TRUE;
 }
 
-static gpointer
-load_once (gpointer unused)
-{
-  GError *error = NULL;
-
-  load (&error);
-  return error;
-}
-
 /* It stays initialised, since the program may be using the same one. */
 static EGLDisplay
 open_display (gint id, GError **error)
@@ -116,12 +107,9 @@ gboolean
 cudaring_egl_check (gint id, EGLDisplay display, GError **error)
 {
   static GOnce once = G_ONCE_INIT;
-  const GError *failure = g_once (&once, load_once, NULL);
 
-  if (failure) {
-    g_propagate_error (error, g_error_copy (failure));
+  if (!cudaring_load_once (&once, load, error))
     return FALSE;
-  }
   if (!display)
     display = open_display (id, error);
   return display && check_extensions (display, error);

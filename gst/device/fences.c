@@ -150,9 +150,13 @@ run_thread (gpointer data)
 {
   g_autoptr (GAsyncQueue) pending = data;
   CudaRingRhythm rhythm = { 0 };
+  gboolean is_adopted = FALSE;
 
   prctl (PR_SET_TIMERSLACK, CUDARING_US);
   for (Fence *fence; (fence = next_fence (pending, &rhythm))->queue;) {
+    if (!is_adopted)
+      fence->device->ops->adopt_thread ();
+    is_adopted = TRUE;
     if (fence->hurried)
       cudaring_rhythm_note (&rhythm, fence->time);
     wait_for (fence);
@@ -209,6 +213,13 @@ void
 cudaring_fences_add (CudaRingFences *self, CudaRingDevice *device, GstCudaStream *stream,
     CudaRingFenceFunc func, gpointer user_data)
 {
+  cudaring_fences_add_bare (self, device, gst_cuda_stream_get_handle (stream), func, user_data);
+}
+
+void
+cudaring_fences_add_bare (CudaRingFences *self, CudaRingDevice *device, gpointer stream,
+    CudaRingFenceFunc func, gpointer user_data)
+{
   g_autoptr (GError) error = NULL;
 
   if (!device->ops->record_event) {
@@ -220,7 +231,7 @@ cudaring_fences_add (CudaRingFences *self, CudaRingDevice *device, GstCudaStream
   fence->func = func;
   fence->user_data = user_data;
   /* A source that waits for the clock has usually finished its frame long before. */
-  gboolean is_done = fence->paced && stream && device->ops->is_idle (stream);
+  gboolean is_done = fence->paced && stream && device->ops->is_idle (device, stream);
   if (is_done ||
       !device->ops->record_event (
           device, stream, fence->blocking, &fence->events[fence->blocking], &error))

@@ -24,6 +24,10 @@ void cudaring_fences_unref (CudaRingFences *fences);
 void cudaring_fences_add (CudaRingFences *fences, CudaRingDevice *device, GstCudaStream *stream,
     CudaRingFenceFunc func, gpointer user_data);
 
+/* The same for a bare CUstream of @device, or CUDARING_EVERY_STREAM */
+void cudaring_fences_add_bare (CudaRingFences *fences, CudaRingDevice *device, gpointer stream,
+    CudaRingFenceFunc func, gpointer user_data);
+
 /* Waits until at most @n_pending are left. FALSE if @timeout, in microseconds, ran out first. */
 gboolean cudaring_fences_wait (CudaRingFences *fences, guint n_pending, gint64 timeout);
 

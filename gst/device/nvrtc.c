@@ -58,18 +58,18 @@ load_once (gpointer unused)
       "NVRTC %d.%d of %" G_GINT64_FORMAT " bytes", major, minor, (gint64) status.st_size);
 }
 
-static gpointer
-load (gpointer unused)
+const gchar *
+cudaring_nvrtc_prepare (GError **error)
 {
   static GOnce once = G_ONCE_INIT;
+  const gchar *compiler = g_once (&once, load_once, NULL);
 
-  return g_once (&once, load_once, NULL);
-}
-
-void
-cudaring_nvrtc_prepare (void)
-{
-  load (NULL);
+  if (!compiler)
+    cudaring_fail (error, CUDARING_ERROR_NOT_FOUND,
+        "%s could not be loaded. Install the CUDA Toolkit, and add its lib64 folder to "
+        "LD_LIBRARY_PATH.",
+        chosen_name () ? chosen_name () : "libnvrtc.so");
+  return compiler;
 }
 
 /* With places written "file:line:", as the host's compiler and editors have them */
@@ -132,15 +132,10 @@ compile (const CudaRingKernelSource *source, const gchar *const *options, GError
 GBytes *
 cudaring_nvrtc_compile (const CudaRingKernelSource *source, guint architecture, GError **error)
 {
-  const gchar *compiler = load (NULL), *toolkit = g_getenv ("CUDA_PATH");
+  const gchar *compiler = cudaring_nvrtc_prepare (error), *toolkit = g_getenv ("CUDA_PATH");
 
-  if (!compiler) {
-    cudaring_fail (error, CUDARING_ERROR_NOT_FOUND,
-        "%s could not be loaded. Install the CUDA Toolkit, and add its lib64 folder to "
-        "LD_LIBRARY_PATH.",
-        chosen_name () ? chosen_name () : "libnvrtc.so");
+  if (!compiler)
     return NULL;
-  }
 
   g_autofree gchar *target = g_strdup_printf ("--gpu-architecture=sm_%u", architecture);
   g_autofree gchar *own =

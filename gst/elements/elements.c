@@ -5,31 +5,6 @@
 #include "device/route.h"
 
 GParamSpec *
-cudaring_param_channel (void)
-{
-  return g_param_spec_string ("channel", "Channel",
-      "The channel's name: up to 64 letters, digits, '.', '_' and '-'", CUDARING_DEFAULT_CHANNEL,
-      CUDARING_PARAM_PLAYING);
-}
-
-GParamSpec *
-cudaring_param_directory (void)
-{
-  return g_param_spec_string ("directory", "Directory",
-      "The folder of channels (NULL = $CUDARING_DIR, or else a private one in the user's runtime "
-      "directory)",
-      NULL, CUDARING_PARAM_READY);
-}
-
-GParamSpec *
-cudaring_param_device_id (void)
-{
-  return g_param_spec_int ("cuda-device-id", "CUDA device ID",
-      "The GPU to use (-1 = the one that the frames are on, or the host if there is none)", -1,
-      G_MAXINT, -1, CUDARING_PARAM_READY);
-}
-
-GParamSpec *
 cudaring_param_route (void)
 {
   static const GEnumValue values[] = {
@@ -47,14 +22,6 @@ cudaring_param_route (void)
       CUDARING_PARAM_READY);
 }
 
-GParamSpec *
-cudaring_param_stats (void)
-{
-  return g_param_spec_boxed ("stats", "Statistics",
-      "The device, the memory kind, counts of frames, and times in nanoseconds", GST_TYPE_STRUCTURE,
-      G_PARAM_READABLE | G_PARAM_STATIC_STRINGS);
-}
-
 gboolean
 cudaring_peer_prefers_cuda (GstPad *pad)
 {
@@ -62,16 +29,4 @@ cudaring_peer_prefers_cuda (GstPad *pad)
 
   return gst_caps_get_size (caps) > 0 &&
       !gst_caps_features_is_any (gst_caps_get_features (caps, 0)) && cudaring_caps_are_cuda (caps);
-}
-
-GType
-cudaring_register_enum (gsize *type, const gchar *name, const GEnumValue *values)
-{
-  if (g_once_init_enter (type)) {
-    GType registered = g_enum_register_static (name, values);
-
-    gst_type_mark_as_plugin_api (registered, 0);
-    g_once_init_leave (type, registered);
-  }
-  return *type;
 }

@@ -86,7 +86,13 @@ static gboolean
 gst_cuda_ring_base_sink_propose_allocation (GstBaseSink *sink, GstQuery *query)
 {
   GstCudaRingBaseSink *self = GST_CUDA_RING_BASE_SINK (sink);
+  GstCaps *caps;
 
+  /* A program may ask for the pool before its appsrc has sent caps. */
+  gst_query_parse_allocation (query, &caps, NULL);
+  if (caps && !gst_pad_has_current_caps (sink->sinkpad) &&
+      !gst_cuda_ring_base_sink_set_caps (sink, caps))
+    return FALSE;
   if (cudaring_gpu_can_offer_pool (&self->gpu, sink->sinkpad, query))
     cudaring_writer_offer_pool (self->writer, query);
   gst_query_add_allocation_meta (query, GST_VIDEO_META_API_TYPE, NULL);
@@ -407,7 +413,8 @@ install_properties (GObjectClass *klass)
       g_param_spec_uint ("tag", "Tag",
           "A number sent with each frame (0 = the one in the buffer's GstCudaRingMeta)", 0,
           G_MAXUINT32, 0, CUDARING_PARAM_PLAYING));
-  g_object_class_install_property (klass, PROP_DEVICE_ID, cudaring_param_device_id ());
+  g_object_class_install_property (
+      klass, PROP_DEVICE_ID, cudaring_param_device_id (CUDARING_PARAM_READY));
   g_object_class_install_property (klass, PROP_STATS, cudaring_param_stats ());
 }
 

@@ -2,8 +2,8 @@
 /* What the sinks have in common: they feed a writer with frames, events and upstream's liveness. */
 #pragma once
 
+#include "cudaring/gpu.h"
 #include "cudaring/writer.h"
-#include "elements/gpu.h"
 #include "elements/watch.h"
 
 #include <gst/base/gstbasesink.h>

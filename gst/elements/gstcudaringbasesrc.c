@@ -16,11 +16,6 @@
 #define FLOW_AGAIN GST_FLOW_CUSTOM_SUCCESS
 
 enum {
-  ON_EOS_EOS,
-  ON_EOS_WAIT
-};
-
-enum {
   PROP_0,
   PROP_ON_EOS,
   PROP_TIMEOUT,
@@ -35,19 +30,6 @@ static GstStaticPadTemplate src_template = GST_STATIC_PAD_TEMPLATE (
 
 #define parent_class gst_cuda_ring_base_src_parent_class
 G_DEFINE_ABSTRACT_TYPE (GstCudaRingBaseSrc, gst_cuda_ring_base_src, GST_TYPE_PUSH_SRC);
-
-static GType
-on_eos_get_type (void)
-{
-  static const GEnumValue values[] = {
-    { ON_EOS_EOS, "Pass the EOS on", "eos" },
-    { ON_EOS_WAIT, "Wait for the next writer", "wait" },
-    { 0, NULL, NULL },
-  };
-  static gsize type;
-
-  return cudaring_register_enum (&type, "GstCudaRingOnEos", values);
-}
 
 /* Frames that will be moved are mapped in a context that the pipeline is not told of. */
 static CudaRingDevice *
@@ -436,7 +418,7 @@ gst_cuda_ring_base_src_set_property (
   g_autoptr (GMutexLocker) locker = g_mutex_locker_new (GST_OBJECT_GET_LOCK (self));
   switch (id) {
     case PROP_ON_EOS:
-      self->options.wait_after_eos = g_value_get_enum (value) == ON_EOS_WAIT;
+      self->options.wait_after_eos = g_value_get_enum (value) == GST_CUDA_RING_ON_EOS_WAIT;
       break;
     case PROP_TIMEOUT:
       self->options.timeout = g_value_get_uint64 (value);
@@ -470,7 +452,8 @@ gst_cuda_ring_base_src_get_property (GObject *object, guint id, GValue *value, G
   g_autoptr (GMutexLocker) locker = g_mutex_locker_new (GST_OBJECT_GET_LOCK (self));
   switch (id) {
     case PROP_ON_EOS:
-      g_value_set_enum (value, self->options.wait_after_eos ? ON_EOS_WAIT : ON_EOS_EOS);
+      g_value_set_enum (value,
+          self->options.wait_after_eos ? GST_CUDA_RING_ON_EOS_WAIT : GST_CUDA_RING_ON_EOS_EOS);
       break;
     case PROP_TIMEOUT:
       g_value_set_uint64 (value, self->options.timeout);
@@ -499,6 +482,7 @@ gst_cuda_ring_base_src_finalize (GObject *object)
   cudaring_gpu_clear (&self->gpu);
   g_free (self->options.channel);
   g_free (self->options.directory);
+  g_free (self->options.group);
   G_OBJECT_CLASS (parent_class)->finalize (object);
 }
 
@@ -529,9 +513,8 @@ gst_cuda_ring_base_src_init (GstCudaRingBaseSrc *self)
 static void
 install_properties (GObjectClass *klass)
 {
-  g_object_class_install_property (klass, PROP_ON_EOS,
-      g_param_spec_enum ("on-eos", "On EOS", "What to do when the writer ends cleanly",
-          on_eos_get_type (), ON_EOS_EOS, CUDARING_PARAM_PLAYING));
+  g_object_class_install_property (
+      klass, PROP_ON_EOS, cudaring_param_on_eos (CUDARING_PARAM_PLAYING));
   g_object_class_install_property (klass, PROP_TIMEOUT,
       g_param_spec_uint64 ("timeout", "Timeout",
           "Fail after this many nanoseconds without a writer or a frame (0 = never)", 0,
@@ -540,7 +523,8 @@ install_properties (GObjectClass *klass)
       g_param_spec_boolean ("is-live", "Is live",
           "Do not preroll, and stamp frames with their capture times on this pipeline's clock",
           FALSE, CUDARING_PARAM_READY));
-  g_object_class_install_property (klass, PROP_DEVICE_ID, cudaring_param_device_id ());
+  g_object_class_install_property (
+      klass, PROP_DEVICE_ID, cudaring_param_device_id (CUDARING_PARAM_READY));
   g_object_class_install_property (klass, PROP_ROUTE, cudaring_param_route ());
   g_object_class_install_property (klass, PROP_STATS, cudaring_param_stats ());
 }

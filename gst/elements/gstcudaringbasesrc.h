@@ -3,9 +3,9 @@
  * frames. */
 #pragma once
 
+#include "cudaring/gpu.h"
 #include "cudaring/output.h"
 #include "cudaring/timeline.h"
-#include "elements/gpu.h"
 
 #include <gst/base/gstpushsrc.h>
 

@@ -14,13 +14,13 @@
  * ```
  */
 #include "cudaring/copier.h"
+#include "cudaring/gpu.h"
 #include "cudaring/pool.h"
 #include "cudaring/record.h"
 #include "cudaring/report.h"
 #include "cudaring/surface.h"
 #include "elements/courier.h"
 #include "elements/elements.h"
-#include "elements/gpu.h"
 #include "ring/wait.h"
 
 #include <gst/base/gstbasetransform.h>
@@ -349,7 +349,8 @@ gst_cuda_ring_copy_class_init (GstCudaRingCopyClass *klass)
   object_class->set_property = gst_cuda_ring_copy_set_property;
   object_class->get_property = gst_cuda_ring_copy_get_property;
   object_class->finalize = gst_cuda_ring_copy_finalize;
-  g_object_class_install_property (object_class, PROP_DEVICE_ID, cudaring_param_device_id ());
+  g_object_class_install_property (
+      object_class, PROP_DEVICE_ID, cudaring_param_device_id (CUDARING_PARAM_READY));
   g_object_class_install_property (object_class, PROP_ROUTE, cudaring_param_route ());
   g_object_class_install_property (object_class, PROP_STATS, cudaring_param_stats ());
 

@@ -15,13 +15,13 @@
  *     'tensor/strided(ANY),type=float16,dims=<1,3,640,640>' ! cudaringsink channel=model
  * ```
  */
+#include "cudaring/gpu.h"
 #include "cudaring/record.h"
 #include "cudaring/report.h"
 #include "cudaring/surface.h"
 #include "device/compilers.h"
 #include "elements/filtercaps.h"
 #include "elements/filtersettings.h"
-#include "elements/gpu.h"
 
 #include <gst/base/gstbasetransform.h>
 
@@ -379,7 +379,7 @@ gst_cuda_ring_filter_start (GstBaseTransform *trans)
   if (!adopt_settings (self, TRUE))
     return FALSE;
   if (cudaring_gpu_is_preferred (&self->gpu, &use_gpu, NULL) && use_gpu)
-    cudaring_nvrtc_prepare ();
+    cudaring_nvrtc_prepare (NULL);
   if (cudaring_gpu_start (&self->gpu, &error))
     return TRUE;
   cudaring_report_error (self, error);
@@ -458,7 +458,8 @@ gst_cuda_ring_filter_class_init (GstCudaRingFilterClass *klass)
   object_class->dispatch_properties_changed = gst_cuda_ring_filter_dispatch_properties_changed;
   object_class->finalize = gst_cuda_ring_filter_finalize;
   cudaring_filter_settings_install (object_class);
-  g_object_class_install_property (object_class, PROP_DEVICE_ID, cudaring_param_device_id ());
+  g_object_class_install_property (
+      object_class, PROP_DEVICE_ID, cudaring_param_device_id (CUDARING_PARAM_READY));
   g_object_class_install_property (object_class, PROP_STATS, cudaring_param_stats ());
 
   gst_element_class_set_static_metadata (element_class, "CUDA ring filter",

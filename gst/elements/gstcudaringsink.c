@@ -18,10 +18,6 @@
 #include "elements/elements.h"
 #include "elements/gstcudaringbasesink.h"
 
-#define DEFAULT_SLOTS 16
-#define DEFAULT_MIN_READERS 1
-#define DEFAULT_PERMISSIONS 0600
-
 enum {
   PROP_0,
   PROP_CHANNEL,
@@ -47,21 +43,6 @@ G_DEFINE_TYPE (GstCudaRingSink, gst_cuda_ring_sink, GST_TYPE_CUDA_RING_BASE_SINK
 GST_ELEMENT_REGISTER_DEFINE (
     cudaringsink, "cudaringsink", GST_RANK_NONE, gst_cuda_ring_sink_get_type ());
 
-static GType
-memory_get_type (void)
-{
-  static const GEnumValue values[] = {
-    { CUDARING_MEMORY_AUTO, "Device memory on a GPU, and host memory without one", "auto" },
-    { CUDARING_MEMORY_DEVICE, "GPU memory", "device" },
-    { CUDARING_MEMORY_MAPPED, "Pinned host memory that GPUs address directly", "mapped" },
-    { CUDARING_MEMORY_HOST, "Plain shared memory", "host" },
-    { 0, NULL, NULL },
-  };
-  static gsize type;
-
-  return cudaring_register_enum (&type, "GstCudaRingMemory", values);
-}
-
 static gboolean
 gst_cuda_ring_sink_open (GstCudaRingBaseSink *sink, GError **error)
 {
@@ -79,22 +60,7 @@ gst_cuda_ring_sink_open (GstCudaRingBaseSink *sink, GError **error)
 static CudaRingDevice *
 gst_cuda_ring_sink_choose_device (GstCudaRingBaseSink *self, gboolean cuda_caps, GError **error)
 {
-  gboolean use_gpu = self->memory != CUDARING_MEMORY_HOST;
-
-  if (self->memory == CUDARING_MEMORY_AUTO &&
-      !cudaring_gpu_is_preferred (&self->gpu, &use_gpu, error))
-    return NULL;
-  if (!use_gpu && !cuda_caps)
-    return cudaring_device_new_host ();
-
-  /* CUDA caps need a GPU even if the ring does not. */
-  const gchar *reason = self->memory == CUDARING_MEMORY_DEVICE ? "memory=device" : "memory=mapped";
-  CudaRingDevice *device =
-      cudaring_gpu_open (&self->gpu, -1, cuda_caps ? "CUDAMemory caps" : reason, error);
-  if (!device || use_gpu)
-    return device;
-  cudaring_device_unref (device);
-  return cudaring_device_new_host ();
+  return cudaring_gpu_choose_for_ring (&self->gpu, self->memory, cuda_caps, error);
 }
 
 /* A ring on the host is best filled from system memory, so that comes first. */
@@ -190,8 +156,8 @@ gst_cuda_ring_sink_init (GstCudaRingSink *self)
 {
   self->parent.writer = cudaring_channel_writer_new (GST_ELEMENT (self));
   self->channel = g_strdup (CUDARING_DEFAULT_CHANNEL);
-  self->options =
-      (CudaRingWriterOptions){ DEFAULT_SLOTS, DEFAULT_MIN_READERS, DEFAULT_PERMISSIONS };
+  self->options = (CudaRingWriterOptions){ CUDARING_DEFAULT_SLOTS, CUDARING_DEFAULT_MIN_READERS,
+    CUDARING_DEFAULT_PERMISSIONS };
 }
 
 static void
@@ -203,22 +169,18 @@ gst_cuda_ring_sink_class_init (GstCudaRingSinkClass *klass)
   object_class->set_property = gst_cuda_ring_sink_set_property;
   object_class->get_property = gst_cuda_ring_sink_get_property;
   object_class->finalize = gst_cuda_ring_sink_finalize;
-  g_object_class_install_property (object_class, PROP_CHANNEL, cudaring_param_channel ());
-  g_object_class_install_property (object_class, PROP_DIRECTORY, cudaring_param_directory ());
-  g_object_class_install_property (object_class, PROP_MEMORY,
-      g_param_spec_enum ("memory", "Memory", "Where the ring lies", memory_get_type (),
-          CUDARING_MEMORY_AUTO, CUDARING_PARAM_READY));
-  g_object_class_install_property (object_class, PROP_SLOTS,
-      g_param_spec_uint ("slots", "Slots", "The most frames in flight", 1, CUDARING_MAX_WINDOW,
-          DEFAULT_SLOTS, CUDARING_PARAM_READY));
-  g_object_class_install_property (object_class, PROP_MIN_READERS,
-      g_param_spec_uint ("min-readers", "Minimum readers",
-          "The readers that a stream that is not live waits for", 0, CUDARING_MAX_READERS,
-          DEFAULT_MIN_READERS, CUDARING_PARAM_READY));
-  g_object_class_install_property (object_class, PROP_PERMISSIONS,
-      g_param_spec_uint ("permissions", "Permissions",
-          "Who may connect, as a file mode: 0600 this user, 0660 the group too, 0666 anyone", 0,
-          0777, DEFAULT_PERMISSIONS, CUDARING_PARAM_READY));
+  g_object_class_install_property (
+      object_class, PROP_CHANNEL, cudaring_param_channel (CUDARING_PARAM_PLAYING));
+  g_object_class_install_property (
+      object_class, PROP_DIRECTORY, cudaring_param_directory (CUDARING_PARAM_READY));
+  g_object_class_install_property (
+      object_class, PROP_MEMORY, cudaring_param_ring_memory (CUDARING_PARAM_READY));
+  g_object_class_install_property (
+      object_class, PROP_SLOTS, cudaring_param_slots (CUDARING_PARAM_READY));
+  g_object_class_install_property (
+      object_class, PROP_MIN_READERS, cudaring_param_min_readers (CUDARING_PARAM_READY));
+  g_object_class_install_property (
+      object_class, PROP_PERMISSIONS, cudaring_param_permissions (CUDARING_PARAM_READY));
 
   gst_element_class_set_static_metadata (GST_ELEMENT_CLASS (klass), "CUDA ring sink",
       "Sink/Video/Hardware", "Publishes frames on a named channel, without a copy",

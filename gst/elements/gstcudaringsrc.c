@@ -8,7 +8,7 @@
  *
  * By default it gets every frame of a file, and drops its own oldest frames rather than stall a
  * camera. Buffers are read-only. Once downstream holds #GstCudaRingSrc:max-held of them, it is
- * given copies.
+ * given copies. Readers with the same #GstCudaRingSrc:group share the frames.
  *
  * ```
  * gst-launch-1.0 cudaringsrc channel=cam0 ! videoconvert ! autovideosink
@@ -22,6 +22,8 @@ enum {
   PROP_CHANNEL,
   PROP_DIRECTORY,
   PROP_DELIVERY,
+  PROP_GROUP,
+  PROP_TAG,
   PROP_MAX_HELD
 };
 
@@ -34,22 +36,6 @@ struct _GstCudaRingSrc {
 G_DEFINE_TYPE (GstCudaRingSrc, gst_cuda_ring_src, GST_TYPE_CUDA_RING_BASE_SRC);
 GST_ELEMENT_REGISTER_DEFINE (
     cudaringsrc, "cudaringsrc", GST_RANK_NONE, gst_cuda_ring_src_get_type ());
-
-static GType
-delivery_get_type (void)
-{
-  static const GEnumValue values[] = {
-    { CUDARING_DELIVERY_AUTO, "Lossless from a writer that is not live, leaky from a live one",
-        "auto" },
-    { CUDARING_DELIVERY_LOSSLESS, "Every frame; the writer waits", "lossless" },
-    { CUDARING_DELIVERY_LEAKY, "Frames in order; the oldest are dropped", "leaky" },
-    { CUDARING_DELIVERY_LATEST, "The newest frame", "latest" },
-    { 0, NULL, NULL },
-  };
-  static gsize type;
-
-  return cudaring_register_enum (&type, "GstCudaRingDelivery", values);
-}
 
 static void
 gst_cuda_ring_src_set_property (GObject *object, guint id, const GValue *value, GParamSpec *spec)
@@ -68,6 +54,14 @@ gst_cuda_ring_src_set_property (GObject *object, guint id, const GValue *value, 
       break;
     case PROP_DELIVERY:
       self->options.delivery = g_value_get_enum (value);
+      break;
+    case PROP_GROUP:
+      g_free (self->options.group);
+      self->options.group = g_value_dup_string (value);
+      break;
+    case PROP_TAG:
+      self->options.has_tag = g_value_get_int64 (value) != CUDARING_ANY_TAG;
+      self->options.tag = (guint32) g_value_get_int64 (value);
       break;
     case PROP_MAX_HELD:
       self->options.max_held = g_value_get_uint (value);
@@ -94,6 +88,13 @@ gst_cuda_ring_src_get_property (GObject *object, guint id, GValue *value, GParam
     case PROP_DELIVERY:
       g_value_set_enum (value, (gint) self->options.delivery);
       break;
+    case PROP_GROUP:
+      g_value_set_string (value, self->options.group);
+      break;
+    case PROP_TAG:
+      g_value_set_int64 (
+          value, self->options.has_tag ? (gint64) self->options.tag : CUDARING_ANY_TAG);
+      break;
     case PROP_MAX_HELD:
       g_value_set_uint (value, self->options.max_held);
       break;
@@ -116,11 +117,17 @@ gst_cuda_ring_src_class_init (GstCudaRingSrcClass *klass)
 
   object_class->set_property = gst_cuda_ring_src_set_property;
   object_class->get_property = gst_cuda_ring_src_get_property;
-  g_object_class_install_property (object_class, PROP_CHANNEL, cudaring_param_channel ());
-  g_object_class_install_property (object_class, PROP_DIRECTORY, cudaring_param_directory ());
-  g_object_class_install_property (object_class, PROP_DELIVERY,
-      g_param_spec_enum ("delivery", "Delivery", "What happens when this reader is slow",
-          delivery_get_type (), CUDARING_DELIVERY_AUTO, CUDARING_PARAM_PLAYING));
+  g_object_class_install_property (
+      object_class, PROP_CHANNEL, cudaring_param_channel (CUDARING_PARAM_PLAYING));
+  g_object_class_install_property (
+      object_class, PROP_DIRECTORY, cudaring_param_directory (CUDARING_PARAM_READY));
+  g_object_class_install_property (
+      object_class, PROP_DELIVERY, cudaring_param_delivery (CUDARING_PARAM_PLAYING));
+  g_object_class_install_property (
+      object_class, PROP_GROUP, cudaring_param_group (CUDARING_PARAM_READY));
+  g_object_class_install_property (object_class, PROP_TAG,
+      g_param_spec_int64 ("tag", "Tag", "Pass only the frames with this tag (-1 = all)",
+          CUDARING_ANY_TAG, G_MAXUINT32, CUDARING_ANY_TAG, CUDARING_PARAM_READY));
   g_object_class_install_property (object_class, PROP_MAX_HELD,
       g_param_spec_uint ("max-held", "Maximum held",
           "The slots that downstream may hold before it is given copies", 0, CUDARING_MAX_HELD,

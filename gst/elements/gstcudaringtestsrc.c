@@ -11,12 +11,12 @@
  * ```
  */
 #include "cudaring/copier.h"
+#include "cudaring/gpu.h"
 #include "cudaring/pool.h"
 #include "cudaring/record.h"
 #include "cudaring/report.h"
 #include "cudaring/stats.h"
 #include "elements/elements.h"
-#include "elements/gpu.h"
 #include "elements/stamper.h"
 #include "ring/wait.h"
 
@@ -68,8 +68,8 @@ struct _GstCudaRingTestSrc {
 
 #define parent_class gst_cuda_ring_test_src_parent_class
 G_DEFINE_TYPE (GstCudaRingTestSrc, gst_cuda_ring_test_src, GST_TYPE_PUSH_SRC);
-GST_ELEMENT_REGISTER_DEFINE (
-    cudaringtestsrc, "cudaringtestsrc", GST_RANK_NONE, gst_cuda_ring_test_src_get_type ());
+GST_ELEMENT_REGISTER_DEFINE_WITH_CODE (cudaringtestsrc, "cudaringtestsrc", GST_RANK_NONE,
+    gst_cuda_ring_test_src_get_type (), cudaring_stamp_meta_register ());
 
 static GType
 pattern_get_type (void)
@@ -418,7 +418,8 @@ gst_cuda_ring_test_src_class_init (GstCudaRingTestSrcClass *klass)
   g_object_class_install_property (object_class, PROP_IS_LIVE,
       g_param_spec_boolean ("is-live", "Is live", "Make frames at their rate, like a camera", FALSE,
           CUDARING_PARAM_READY));
-  g_object_class_install_property (object_class, PROP_DEVICE_ID, cudaring_param_device_id ());
+  g_object_class_install_property (
+      object_class, PROP_DEVICE_ID, cudaring_param_device_id (CUDARING_PARAM_READY));
   g_object_class_install_property (object_class, PROP_STATS, cudaring_param_stats ());
 
   gst_element_class_set_static_metadata (element_class, "CUDA ring test source",

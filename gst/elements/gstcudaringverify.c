@@ -11,11 +11,11 @@
  * gst-launch-1.0 cudaringsrc channel=test ! cudaringverify ! fakesink
  * ```
  */
+#include "cudaring/gpu.h"
 #include "cudaring/report.h"
 #include "cudaring/stats.h"
 #include "device/fences.h"
 #include "elements/elements.h"
-#include "elements/gpu.h"
 #include "elements/stamper.h"
 #include "ring/error.h"
 #include "ring/wait.h"
@@ -70,8 +70,8 @@ struct _GstCudaRingVerify {
 
 #define parent_class gst_cuda_ring_verify_parent_class
 G_DEFINE_TYPE (GstCudaRingVerify, gst_cuda_ring_verify, GST_TYPE_BASE_TRANSFORM);
-GST_ELEMENT_REGISTER_DEFINE (
-    cudaringverify, "cudaringverify", GST_RANK_NONE, gst_cuda_ring_verify_get_type ());
+GST_ELEMENT_REGISTER_DEFINE_WITH_CODE (cudaringverify, "cudaringverify", GST_RANK_NONE,
+    gst_cuda_ring_verify_get_type (), cudaring_stamp_meta_register ());
 
 /* TRUE for the first failure */
 static gboolean
@@ -334,7 +334,8 @@ gst_cuda_ring_verify_class_init (GstCudaRingVerifyClass *klass)
   object_class->set_property = gst_cuda_ring_verify_set_property;
   object_class->get_property = gst_cuda_ring_verify_get_property;
   object_class->finalize = gst_cuda_ring_verify_finalize;
-  g_object_class_install_property (object_class, PROP_DEVICE_ID, cudaring_param_device_id ());
+  g_object_class_install_property (
+      object_class, PROP_DEVICE_ID, cudaring_param_device_id (CUDARING_PARAM_READY));
   g_object_class_install_property (object_class, PROP_STATS, cudaring_param_stats ());
 
   gst_element_class_set_static_metadata (element_class, "CUDA ring verifier",

@@ -4,13 +4,11 @@
  *
  * Passes video frames between pipelines and processes through a ring of GPU buffers.
  */
-#include "elements/elements.h"
-#include "elements/stamper.h"
+#include "cudaring/gstcudaringelements.h"
 
 static gboolean
 plugin_init (GstPlugin *plugin)
 {
-  cudaring_stamp_meta_register ();
   return GST_ELEMENT_REGISTER (cudaringcopy, plugin) &&
       GST_ELEMENT_REGISTER (cudaringeglsink, plugin) &&
       GST_ELEMENT_REGISTER (cudaringeglsrc, plugin) &&

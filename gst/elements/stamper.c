@@ -13,7 +13,8 @@ static const CudaRingKernelSource sources[] = {
 void
 cudaring_stamp_meta_register (void)
 {
-  gst_meta_register_custom_simple (CUDARING_STAMP_META);
+  if (!gst_meta_get_info (CUDARING_STAMP_META))
+    gst_meta_register_custom_simple (CUDARING_STAMP_META);
 }
 
 gboolean

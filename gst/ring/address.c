@@ -2,10 +2,12 @@
 #include "ring/address.h"
 
 #include "ring/error.h"
+#include "ring/shared.h"
 #include "ring/shm.h"
 
 #include <errno.h>
 #include <fcntl.h>
+#include <fnmatch.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/file.h>
@@ -14,7 +16,7 @@
 #include <sys/un.h>
 #include <unistd.h>
 
-#define MAX_NAME 64
+#define SOCKET_SUFFIX ".sock"
 #define NAME_CHARACTERS G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "._-"
 /* What is left of a socket address beside the folder's descriptor */
 #define MAX_SOCKET_FILE 80
@@ -34,22 +36,77 @@ address_new_in (const gchar *directory)
   return self;
 }
 
+static gboolean
+is_name (const gchar *name)
+{
+  return name && *name && *name != '.' && strlen (name) <= CUDARING_MAX_NAME &&
+      !name[strspn (name, NAME_CHARACTERS)];
+}
+
+gboolean
+cudaring_check_name (const gchar *name, const gchar *what, GError **error)
+{
+  if (is_name (name))
+    return TRUE;
+
+  g_autofree gchar *shown = g_utf8_make_valid (name ? name : "", -1);
+  return cudaring_fail (error, CUDARING_ERROR_INVALID,
+      "\"%s\" is not a valid %s name. Use 1 to %d of A-Z, a-z, 0-9, '.', '_' and '-', and do not "
+      "start with '.'.%s",
+      shown, what, CUDARING_MAX_NAME,
+      g_str_equal (what, "channel") ? " To choose a folder, set `directory`." : "");
+}
+
+gchar *
+cudaring_address_get_directory (const gchar *directory)
+{
+  g_autoptr (CudaRingAddress) address = address_new_in (directory);
+
+  return g_steal_pointer (&address->directory);
+}
+
+gchar *
+cudaring_address_pin_directory (const gchar *directory)
+{
+  g_autoptr (CudaRingAddress) address = address_new_in (directory);
+
+  return address->is_default ? NULL : g_steal_pointer (&address->directory);
+}
+
+static gint
+compare_names (gconstpointer a, gconstpointer b)
+{
+  return strverscmp (*(const gchar *const *) a, *(const gchar *const *) b);
+}
+
+GStrv
+cudaring_address_list (const gchar *pattern, const gchar *directory)
+{
+  g_autofree gchar *path = cudaring_address_get_directory (directory);
+  g_autoptr (GDir) folder = g_dir_open (path, 0, NULL);
+  GPtrArray *names = g_ptr_array_new ();
+
+  for (const gchar *file; folder && (file = g_dir_read_name (folder));) {
+    g_autofree gchar *name = g_str_has_suffix (file, SOCKET_SUFFIX)
+        ? g_strndup (file, strlen (file) - strlen (SOCKET_SUFFIX))
+        : NULL;
+
+    if (is_name (name) && fnmatch (pattern, name, 0) == 0)
+      g_ptr_array_add (names, g_steal_pointer (&name));
+  }
+  g_ptr_array_sort (names, compare_names);
+  g_ptr_array_add (names, NULL);
+  return (GStrv) g_ptr_array_free (names, FALSE);
+}
+
 CudaRingAddress *
 cudaring_address_new (const gchar *name, const gchar *directory, GError **error)
 {
-  if (!name || !*name || *name == '.' || strlen (name) > MAX_NAME ||
-      name[strspn (name, NAME_CHARACTERS)]) {
-    g_autofree gchar *shown = g_utf8_make_valid (name ? name : "", -1);
-
-    cudaring_fail (error, CUDARING_ERROR_INVALID,
-        "\"%s\" is not a valid channel name. Use 1 to %d of A-Z, a-z, 0-9, '.', '_' and '-', and "
-        "do not start with '.'. To choose a folder, set `directory`.",
-        shown, MAX_NAME);
+  if (!cudaring_check_name (name, "channel", error))
     return NULL;
-  }
 
   CudaRingAddress *self = address_new_in (directory);
-  self->socket_file = g_strconcat (name, ".sock", NULL);
+  self->socket_file = g_strconcat (name, SOCKET_SUFFIX, NULL);
   self->lock_file = g_strconcat (name, ".lock", NULL);
   self->label = g_strdup_printf ("channel \"%s\" in %s", name, self->directory);
   return self;
@@ -144,13 +201,37 @@ cudaring_socket_peer_is_ours (int socket)
       memmem (address.sun_path, sizeof address.sun_path, OUR_MARK, strlen (OUR_MARK));
 }
 
+static struct ucred
+get_peer (int socket)
+{
+  struct ucred peer = { 0, (uid_t) -1, (gid_t) -1 };
+
+  getsockopt (socket, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){ sizeof peer });
+  return peer;
+}
+
 gboolean
 cudaring_socket_peer_is_same_user (int socket)
 {
-  struct ucred peer;
-  socklen_t size = sizeof peer;
+  return get_peer (socket).uid == geteuid ();
+}
 
-  return getsockopt (socket, SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0 && peer.uid == geteuid ();
+gint
+cudaring_socket_get_peer_pid (int socket)
+{
+  return get_peer (socket).pid;
+}
+
+guint64
+cudaring_address_identify (const CudaRingAddress *self)
+{
+  g_autofree gchar *path = g_build_filename (self->directory, self->socket_file, NULL);
+  struct stat status;
+
+  /* An inode's number is soon used again. */
+  return stat (path, &status) == 0
+      ? status.st_ino ^ (guint64) status.st_mtim.tv_sec << 32 ^ status.st_mtim.tv_nsec
+      : 0;
 }
 
 static gboolean

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
-/* The publisher's thread, which lets readers in and notices when they are gone. It alone changes
- * the list of clients, so it may read that list without the lock. */
+/* The publisher's thread, which lets readers in, hears members ask, and notices who is gone. It
+ * alone changes the list of clients, so it may read that list without the lock. */
 #include "ring/publisher-private.h"
 
 #include "ring/error.h"
@@ -23,7 +23,7 @@ total_held_locked (CudaRingPublisher *self)
   guint total = 0;
 
   for (guint i = 0; i < self->clients->len; i++)
-    total += ((CudaRingClient *) g_ptr_array_index (self->clients, i))->max_held;
+    total += cudaring_publisher_get_client (self, i)->hello.max_held;
   return total;
 }
 
@@ -51,14 +51,14 @@ cudaring_publisher_turn_away (CudaRingPublisher *self, const GError *reason)
   CudaRingClient *greediest = NULL;
 
   for (guint i = 0; i < self->clients->len; i++) {
-    CudaRingClient *client = g_ptr_array_index (self->clients, i);
+    CudaRingClient *client = cudaring_publisher_get_client (self, i);
 
-    if (!greediest || client->max_held >= greediest->max_held)
+    if (!greediest || client->hello.max_held >= greediest->hello.max_held)
       greediest = client;
   }
-  if (greediest && greediest->max_held > 0) {
+  if (greediest && greediest->hello.max_held > 0) {
     refuse (greediest->socket, reason);
-    greediest->max_held = 0;
+    greediest->hello.max_held = 0;
     cudaring_publisher_stop_client_locked (self, greediest);
     if (self->staged == 0)
       self->started = self->n_reading >= self->config.min_readers;
@@ -67,20 +67,27 @@ cudaring_publisher_turn_away (CudaRingPublisher *self, const GError *reason)
 }
 
 static gboolean
-may_join (CudaRingPublisher *self, int socket, const CudaRingMessage *message, GError **error)
+is_permitted (CudaRingPublisher *self, int socket, GError **error)
 {
-
-  if (message->type != CUDARING_MESSAGE_HELLO || message->hello.max_held > CUDARING_MAX_HELD)
-    return cudaring_fail (error, CUDARING_ERROR_PEER, "The request made no sense to it.");
   /* The socket's mode decides, except that it would let root in. */
-  if (!(self->config.permissions & 0066) && !cudaring_socket_peer_is_same_user (socket))
-    return cudaring_fail (error, CUDARING_ERROR_DENIED,
-        "It belongs to another user. Run as that user, or widen its `permissions`.");
+  return self->config.permissions & 0066 || cudaring_socket_peer_is_same_user (socket) ||
+      cudaring_fail (error, CUDARING_ERROR_DENIED,
+          "It belongs to another user. Run as that user, or widen its `permissions`.");
+}
+
+static gboolean
+may_join (CudaRingPublisher *self, const CudaRingMessage *message, GError **error)
+{
+  const CudaRingHello *hello = &message->hello;
+
+  if (message->type != CUDARING_MESSAGE_HELLO || hello->max_held > CUDARING_MAX_HELD ||
+      hello->group[CUDARING_MAX_NAME] ||
+      (hello->group[0] && (hello->is_passive || !cudaring_check_name (hello->group, "", NULL))))
+    return cudaring_fail (error, CUDARING_ERROR_PEER, "The request made no sense to it.");
   if (self->clients->len >= CUDARING_MAX_READERS)
     return cudaring_fail (error, CUDARING_ERROR_TAKEN, "It has %d readers, which is the limit.",
         CUDARING_MAX_READERS);
-  return self->config.provide (
-      self->config.user_data, total_held (self) + message->hello.max_held, error);
+  return self->config.provide (self->config.user_data, total_held (self) + hello->max_held, error);
 }
 
 /* A file is read from the oldest frame that is left. A live stream is read from when the reader
@@ -98,29 +105,33 @@ first_record_locked (CudaRingPublisher *self, const CudaRingHello *hello)
 }
 
 static gboolean
-seat_client (
-    CudaRingPublisher *self, CudaRingClient *client, const CudaRingHello *hello, int seat_fd)
+seat_client (CudaRingPublisher *self, CudaRingClient *client, int seat_fd)
 {
   g_autoptr (GMutexLocker) locker = g_mutex_locker_new (&self->lock);
   CudaRingMessage welcome = { .type = CUDARING_MESSAGE_WELCOME };
   struct epoll_event event = { EPOLLIN, { .fd = client->socket } };
-  guint64 first = first_record_locked (self, hello);
+  guint64 first = first_record_locked (self, &client->hello), missed = first - self->flushed;
 
   /* An abandoned file has stopped early. To a newcomer it is no writer at all. */
   if (self->abandoned)
     return FALSE;
 
-  atomic_store (&client->seat->cursor, first);
-  atomic_store (&client->seat->delivery, hello->delivery);
-  welcome.welcome.window = self->config.window;
-  welcome.welcome.missed = self->liveness == CUDARING_LIVENESS_LIVE ? 0 : first - self->flushed;
-  if (!cudaring_wire_send (client->socket, &welcome, (int[]){ self->board_fd, seat_fd }) ||
-      epoll_ctl (self->sleep_set, EPOLL_CTL_ADD, client->socket, &event) < 0)
-    return FALSE;
-
   cudaring_publisher_read_seats_locked (self);
+  atomic_store (&client->seat->cursor, first);
+  atomic_store (&client->seat->delivery, client->hello.delivery);
+  if (cudaring_client_is_in_group (client))
+    missed = cudaring_dealer_admit (self, client, first);
+  welcome.welcome.window = self->config.window;
+  welcome.welcome.missed = self->liveness == CUDARING_LIVENESS_LIVE ? 0 : missed;
+  if (!cudaring_wire_send (client->socket, &welcome, (int[]){ self->board_fd, seat_fd }) ||
+      (!client->member && epoll_ctl (self->sleep_set, EPOLL_CTL_ADD, client->socket, &event) < 0)) {
+    if (client->member)
+      cudaring_dealer_dismiss (self, client, TRUE);
+    return FALSE;
+  }
+
   g_ptr_array_add (self->clients, client);
-  if (++self->n_reading >= self->config.min_readers)
+  if (!client->hello.is_passive && ++self->n_reading >= self->config.min_readers)
     self->started = TRUE;
   cudaring_publisher_update_client_locked (self, client);
   cudaring_publisher_wake_locked (self);
@@ -131,12 +142,12 @@ static void
 client_free (CudaRingClient *client)
 {
   if (client->seat)
-    munmap (client->seat, sizeof (CudaRingSeat));
+    munmap (client->seat, cudaring_seat_size (cudaring_client_is_in_group (client)));
   close (client->socket);
   g_free (client);
 }
 
-/* Reads a caller's hello, and seats or refuses it. Takes @socket. */
+/* Reads a caller's first message, and seats, informs or refuses it. Takes @socket. */
 static void
 answer (CudaRingPublisher *self, int socket)
 {
@@ -145,17 +156,20 @@ answer (CudaRingPublisher *self, int socket)
   CudaRingMessage message;
   int fds[CUDARING_WIRE_FDS];
   int seat_fd = -1;
+  gboolean heard = cudaring_wire_receive (socket, &message, fds, &error) == CUDARING_WIRE_OK &&
+      is_permitted (self, socket, &error);
 
-  *client = (CudaRingClient){ .socket = socket, .reading = TRUE };
-  if (cudaring_wire_receive (socket, &message, fds, &error) == CUDARING_WIRE_OK &&
-      may_join (self, socket, &message, &error)) {
-    client->max_held = message.hello.max_held;
-    client->seat =
-        cudaring_shm_new (sizeof (CudaRingSeat), CUDARING_SHM_PEER_WRITES, &seat_fd, &error);
+  *client = (CudaRingClient){ socket, cudaring_socket_get_peer_pid (socket), .reading = TRUE };
+  if (heard && message.type == CUDARING_MESSAGE_INQUIRY) {
+    cudaring_status_send (self, socket, &error);
+  } else if (heard && may_join (self, &message, &error)) {
+    client->hello = message.hello;
+    client->seat = cudaring_shm_new (cudaring_seat_size (cudaring_client_is_in_group (client)),
+        CUDARING_SHM_PEER_WRITES, &seat_fd, &error);
   }
   if (error)
     refuse (socket, error);
-  if (!client->seat || !seat_client (self, client, &message.hello, seat_fd))
+  if (!client->seat || !seat_client (self, client, seat_fd))
     client_free (client);
   cudaring_wire_close_fds (fds);
   cudaring_close (&seat_fd);
@@ -168,10 +182,19 @@ remove_client (CudaRingPublisher *self, guint index)
   CudaRingClient *client = g_ptr_array_steal_index (self->clients, index);
 
   cudaring_publisher_stop_client_locked (self, client);
-  self->dropped_by_gone += atomic_load (&client->seat->dropped);
+  self->dropped += atomic_load (&client->seat->dropped);
   epoll_ctl (self->sleep_set, EPOLL_CTL_DEL, client->socket, NULL);
   client_free (client);
   cudaring_publisher_wake_locked (self);
+}
+
+/* The message itself says nothing. FALSE if the member has hung up. */
+static gboolean
+hear_member (int socket)
+{
+  CudaRingMessage message;
+
+  return cudaring_socket_receive (socket, &message, sizeof message, NULL) != 0;
 }
 
 /* FALSE when it is time to close. @behind says whether a client still lacks chunks. */
@@ -180,10 +203,14 @@ update_clients (CudaRingPublisher *self, gboolean *behind)
 {
   g_autoptr (GMutexLocker) locker = g_mutex_locker_new (&self->lock);
 
+  if (self->groups->len > 0 && !self->closing) {
+    cudaring_publisher_read_seats_locked (self);
+    cudaring_publisher_wake_locked (self);
+  }
   *behind = FALSE;
   for (guint i = 0; i < self->clients->len; i++)
     *behind |=
-        !cudaring_publisher_update_client_locked (self, g_ptr_array_index (self->clients, i));
+        !cudaring_publisher_update_client_locked (self, cudaring_publisher_get_client (self, i));
   return !self->closing;
 }
 
@@ -215,16 +242,21 @@ serve (CudaRingPublisher *self, GArray *callers, int timeout)
   guint n_clients = self->clients->len;
   struct pollfd *client_fds = fds + 2, *caller_fds = client_fds + n_clients;
 
-  /* A client's messages are for the publishing thread. A hang-up is reported unasked. */
-  for (guint i = 0; i < n_clients; i++)
-    client_fds[i].fd = ((CudaRingClient *) g_ptr_array_index (self->clients, i))->socket;
+  /* Other clients' messages are for the publishing thread. A hang-up is reported unasked. */
+  for (guint i = 0; i < n_clients; i++) {
+    const CudaRingClient *client = cudaring_publisher_get_client (self, i);
+
+    client_fds[i] =
+        (struct pollfd){ client->socket, cudaring_client_is_in_group (client) ? POLLIN : 0, 0 };
+  }
   for (guint i = 0; i < callers->len; i++)
     caller_fds[i] = (struct pollfd){ g_array_index (callers, int, i), POLLIN, 0 };
   if (poll (fds, 2 + n_clients + callers->len, timeout) <= 0)
     return;
 
   for (guint i = n_clients; i-- > 0;) {
-    if (client_fds[i].revents) {
+    if (client_fds[i].revents &&
+        (client_fds[i].revents != POLLIN || !hear_member (client_fds[i].fd))) {
       remove_client (self, i);
       self->config.provide (self->config.user_data, total_held (self), NULL);
     }

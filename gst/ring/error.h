@@ -14,6 +14,7 @@ typedef enum {
   CUDARING_ERROR_NOT_FOUND,
   CUDARING_ERROR_DENIED,
   CUDARING_ERROR_PEER,
+  CUDARING_ERROR_FULL, /* of frames that a reader does not ask for */
 } CudaRingError;
 
 GQuark cudaring_error_quark (void);

@@ -8,14 +8,9 @@
 #include <string.h>
 #include <sys/epoll.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
 typedef CudaRingPublishResult (*Condition) (CudaRingPublisher *self);
-
-static CudaRingClient *
-client_at (CudaRingPublisher *self, guint index)
-{
-  return g_ptr_array_index (self->clients, index);
-}
 
 static CudaRingEntry *
 entry_of (CudaRingPublisher *self, guint64 number)
@@ -41,6 +36,7 @@ publisher_clear (gpointer data)
   cudaring_close (&self->door_bell);
   cudaring_close (&self->sleep_set);
   g_ptr_array_unref (self->clients);
+  g_ptr_array_unref (self->groups);
   g_array_unref (self->offers);
   g_free (self->entries);
   g_mutex_clear (&self->lock);
@@ -76,6 +72,7 @@ cudaring_publisher_new (
   self->config = *config;
   self->board_fd = self->bell = self->door_bell = self->sleep_set = -1;
   self->clients = g_ptr_array_new ();
+  self->groups = g_ptr_array_new_with_free_func (cudaring_group_free);
   self->offers = g_array_new (FALSE, FALSE, sizeof (CudaRingOffer));
   g_array_set_clear_func (self->offers, offer_clear);
   self->entries = g_new0 (CudaRingEntry, config->window);
@@ -125,15 +122,23 @@ cudaring_publisher_wake_locked (CudaRingPublisher *self)
   self->sleeping = FALSE;
 }
 
+void
+cudaring_client_wake (CudaRingClient *client)
+{
+  if (cudaring_ticket_answer (&client->seat->sleep_ticket, &client->answered_ticket))
+    cudaring_wire_wake (client->socket);
+}
+
+/* The dealer wakes a member when it has something for that one. */
 static void
 wake_readers_locked (CudaRingPublisher *self)
 {
   atomic_thread_fence (memory_order_seq_cst);
   for (guint i = 0; i < self->clients->len; i++) {
-    CudaRingClient *client = client_at (self, i);
+    CudaRingClient *client = cudaring_publisher_get_client (self, i);
 
-    if (cudaring_ticket_answer (&client->seat->sleep_ticket, &client->answered_ticket))
-      cudaring_wire_wake (client->socket);
+    if (!client->member)
+      cudaring_client_wake (client);
   }
 }
 
@@ -183,10 +188,24 @@ cudaring_publisher_add_chunk (
     return cudaring_fail_errno (error, "Could not share the ring");
   g_array_append_val (self->offers, offer);
   for (guint i = 0; i < self->clients->len; i++) {
-    if (!cudaring_publisher_update_client_locked (self, client_at (self, i)))
+    if (!cudaring_publisher_update_client_locked (self, cudaring_publisher_get_client (self, i)))
       cudaring_bell_ring (self->door_bell); /* which keeps trying */
   }
   return TRUE;
+}
+
+typedef struct {
+  guint32 ring;
+  guint64 *busy;
+} Marking;
+
+static void
+mark (const CudaRingRecordHeader *header, gpointer data)
+{
+  const Marking *marking = data;
+
+  if (header->ring == marking->ring)
+    marking->busy[header->slot / 64] |= cudaring_slot_bit (header->slot);
 }
 
 void
@@ -195,17 +214,14 @@ cudaring_publisher_mark_busy (CudaRingPublisher *self, guint32 ring, guint n_slo
   g_autoptr (GMutexLocker) locker = g_mutex_locker_new (&self->lock);
 
   /* The entries are exactly the records from the tail on; unused ones are of ring 0. */
-  for (guint i = 0; i < self->config.window; i++) {
-    const CudaRingRecordHeader *header = &self->entries[i].header;
-
-    if (header->ring == ring)
-      busy[header->slot / 64] |= cudaring_slot_bit (header->slot);
-  }
+  for (guint i = 0; i < self->config.window; i++)
+    mark (&self->entries[i].header, &(Marking){ ring, busy });
+  cudaring_dealer_foreach (self, mark, &(Marking){ ring, busy });
   /* Acquire: whatever a reader did with a slot is over before we see its bit clear. */
   for (guint i = 0; i < self->clients->len; i++) {
     for (guint word = 0; word * 64 < n_slots; word++)
-      busy[word] |=
-          atomic_load_explicit (&client_at (self, i)->seat->holds[word], memory_order_acquire);
+      busy[word] |= atomic_load_explicit (
+          &cudaring_publisher_get_client (self, i)->seat->holds[word], memory_order_acquire);
   }
 }
 
@@ -215,15 +231,20 @@ cudaring_publisher_stop_client_locked (CudaRingPublisher *self, CudaRingClient *
   if (!client->reading)
     return;
   client->reading = FALSE;
+  if (client->hello.is_passive)
+    return;
   self->n_reading--;
   self->last_left_clean = atomic_load (&client->seat->state) == CUDARING_SEAT_LEFT;
+  if (client->member)
+    cudaring_dealer_dismiss (self, client, self->last_left_clean);
 }
 
 void
 cudaring_publisher_read_seats_locked (CudaRingPublisher *self)
 {
+  cudaring_dealer_hear (self);
   for (guint i = 0; i < self->clients->len; i++) {
-    CudaRingClient *client = client_at (self, i);
+    CudaRingClient *client = cudaring_publisher_get_client (self, i);
     guint64 time = atomic_load_explicit (&client->seat->return_time, memory_order_relaxed);
 
     if (time != client->last_return_time)
@@ -232,12 +253,13 @@ cudaring_publisher_read_seats_locked (CudaRingPublisher *self)
     if (atomic_load (&client->seat->state) != CUDARING_SEAT_READING)
       cudaring_publisher_stop_client_locked (self, client);
   }
+  cudaring_dealer_deal (self);
 }
 
 static gboolean
 is_waited_for (CudaRingPublisher *self, CudaRingClient *client)
 {
-  return client->reading &&
+  return client->reading && !client->member && !client->hello.is_passive &&
       cudaring_is_lossless (atomic_load (&client->seat->delivery), self->liveness);
 }
 
@@ -278,17 +300,30 @@ has_room (CudaRingPublisher *self)
     return CUDARING_PUBLISH_INCOMPLETE;
 
   for (guint i = 0; i < self->clients->len; i++) {
-    CudaRingClient *client = client_at (self, i);
+    CudaRingClient *client = cudaring_publisher_get_client (self, i);
     guint64 owed = owed_to (self, client);
 
     if (owed >= window)
       return CUDARING_PUBLISH_SLOW_READER;
     /* Frames that a lossless reader's GPU has yet to read are still in flight. */
     if (is_waited_for (self, client) &&
-        owed + atomic_load (&client->seat->taken) >= window + client->max_held)
+        owed + atomic_load (&client->seat->taken) >= window + client->hello.max_held)
       return CUDARING_PUBLISH_SLOW_READER;
   }
-  return CUDARING_PUBLISH_OK;
+  return cudaring_dealer_has_room (self) ? CUDARING_PUBLISH_OK : CUDARING_PUBLISH_SLOW_READER;
+}
+
+static gboolean
+finishes_alone (CudaRingPublisher *self, const CudaRingClient *client)
+{
+  return self->config.may_read_itself && client->pid == getpid () &&
+      client->last_chunk == self->last_offer;
+}
+
+static CudaRingPublishResult
+is_dealt (CudaRingPublisher *self)
+{
+  return cudaring_dealer_is_done (self, FALSE) ? CUDARING_PUBLISH_OK : CUDARING_PUBLISH_SLOW_READER;
 }
 
 static CudaRingPublishResult
@@ -296,13 +331,17 @@ is_drained (CudaRingPublisher *self)
 {
   if (self->head < self->staged)
     return CUDARING_PUBLISH_INCOMPLETE;
+  if (!cudaring_dealer_is_done (self, TRUE))
+    return CUDARING_PUBLISH_SLOW_READER;
   /* Readers keep the board and the slots, so they can finish after a live writer has gone. */
   if (self->liveness == CUDARING_LIVENESS_LIVE)
     return CUDARING_PUBLISH_OK;
   if (has_audience (self) == CUDARING_PUBLISH_NO_READERS)
     return CUDARING_PUBLISH_NO_READERS;
   for (guint i = 0; i < self->clients->len; i++) {
-    if (owed_to (self, client_at (self, i)) > 0)
+    CudaRingClient *client = cudaring_publisher_get_client (self, i);
+
+    if (owed_to (self, client) > 0 && !finishes_alone (self, client))
       return CUDARING_PUBLISH_SLOW_READER;
   }
   return CUDARING_PUBLISH_OK;
@@ -325,7 +364,7 @@ hear_client_locked (CudaRingPublisher *self, int socket)
 
   /* The door may have closed it since epoll_wait() returned. */
   for (guint i = 0; i < self->clients->len; i++) {
-    if (client_at (self, i)->socket != socket)
+    if (cudaring_publisher_get_client (self, i)->socket != socket)
       continue;
     if (cudaring_wire_receive (socket, &message, fds, NULL) == CUDARING_WIRE_CLOSED)
       epoll_ctl (self->sleep_set, EPOLL_CTL_DEL, socket, NULL);
@@ -387,8 +426,9 @@ wait_locked (CudaRingPublisher *self, Condition condition, guint64 deadline, gui
 static void
 set_ended_locked (CudaRingPublisher *self, gboolean ended)
 {
-  self->ended = ended;
+  self->ended = ended ? cudaring_now () : 0;
   atomic_store (&self->board->ended, ended ? self->staged + 1 : 0);
+  cudaring_dealer_deal (self);
 }
 
 static void
@@ -401,10 +441,17 @@ retire_oldest_locked (CudaRingPublisher *self)
 }
 
 static void
+find_oldest (const CudaRingRecordHeader *header, gpointer oldest)
+{
+  *(guint32 *) oldest = MIN (*(guint32 *) oldest, header->ring);
+}
+
+static void
 forget_old_rings_locked (CudaRingPublisher *self)
 {
   guint32 oldest = entry_of (self, self->tail)->header.ring;
 
+  cudaring_dealer_foreach (self, find_oldest, &oldest);
   while (self->offers->len > 0 && g_array_index (self->offers, CudaRingOffer, 0).info.ring < oldest)
     g_array_remove_index (self->offers, 0);
 }
@@ -438,18 +485,32 @@ cudaring_publisher_stage (CudaRingPublisher *self, const CudaRingRecordHeader *h
   return CUDARING_PUBLISH_OK;
 }
 
+CudaRingPublishResult
+cudaring_publisher_await_room (CudaRingPublisher *self, guint64 deadline)
+{
+  g_autoptr (GMutexLocker) locker = g_mutex_locker_new (&self->lock);
+
+  return wait_locked (self, has_room, deadline, &(guint64){ 0 });
+}
+
 void
 cudaring_publisher_commit (CudaRingPublisher *self, guint64 number)
 {
   g_autoptr (GMutexLocker) locker = g_mutex_locker_new (&self->lock);
+  guint64 now = cudaring_now ();
 
   entry_of (self, number)->complete = TRUE;
   while (self->head < self->staged && entry_of (self, self->head)->complete)
     self->head++;
-  atomic_store_explicit (&self->board->head_time, cudaring_now (), memory_order_relaxed);
+  atomic_store_explicit (&self->board->head_time, now, memory_order_relaxed);
   atomic_store_explicit (&self->board->head, self->head, memory_order_release);
   wake_readers_locked (self);
+  cudaring_dealer_deal (self);
   cudaring_publisher_wake_locked (self);
+  if (now - self->progress[1].time >= CUDARING_SECOND) {
+    self->progress[0] = self->progress[1];
+    self->progress[1] = (CudaRingProgress){ self->head, now };
+  }
 }
 
 void
@@ -490,9 +551,13 @@ CudaRingPublishResult
 cudaring_publisher_drain (CudaRingPublisher *self, guint64 deadline)
 {
   g_autoptr (GMutexLocker) locker = g_mutex_locker_new (&self->lock);
-  guint64 waited = 0;
+  guint64 waited = 0, grace = self->ended + CUDARING_SECOND;
+  CudaRingPublishResult result = wait_locked (self, is_drained, deadline, &waited);
 
-  return wait_locked (self, is_drained, deadline, &waited);
+  if (result == CUDARING_PUBLISH_OK)
+    result = wait_locked (self, is_dealt, MIN (deadline, grace), &waited);
+  return result == CUDARING_PUBLISH_SLOW_READER && cudaring_now () >= grace ? is_drained (self)
+                                                                            : result;
 }
 
 CudaRingPublisherCounts
@@ -501,15 +566,15 @@ cudaring_publisher_count (CudaRingPublisher *self)
   g_autoptr (GMutexLocker) locker = g_mutex_locker_new (&self->lock);
 
   cudaring_publisher_read_seats_locked (self);
-  CudaRingPublisherCounts counts = { self->n_reading, 0, self->dropped_by_gone };
+  CudaRingPublisherCounts counts = { self->n_reading, 0, self->dropped };
   for (guint word = 0; word < CUDARING_SLOT_WORDS; word++) {
     guint64 held = 0;
 
     for (guint i = 0; i < self->clients->len; i++)
-      held |= atomic_load (&client_at (self, i)->seat->holds[word]);
+      held |= atomic_load (&cudaring_publisher_get_client (self, i)->seat->holds[word]);
     counts.slots_held += __builtin_popcountll (held);
   }
   for (guint i = 0; i < self->clients->len; i++)
-    counts.dropped += atomic_load (&client_at (self, i)->seat->dropped);
+    counts.dropped += atomic_load (&cudaring_publisher_get_client (self, i)->seat->dropped);
   return counts;
 }

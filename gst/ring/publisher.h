@@ -19,6 +19,9 @@ typedef struct {
   /* A reader gave a frame back @time ns after its publication. Called with the lock held. */
   void (*returned) (gpointer user_data, guint64 time);
   gpointer user_data;
+  /* A drain does not wait for a reader in this process that has all it needs to finish alone, since
+   * one thread may be doing both. */
+  gboolean may_read_itself;
 } CudaRingPublisherConfig;
 
 typedef enum {
@@ -64,6 +67,9 @@ void cudaring_publisher_mark_busy (
 CudaRingPublishResult cudaring_publisher_stage (CudaRingPublisher *publisher,
     const CudaRingRecordHeader *header, gconstpointer frame_info, gconstpointer stream_info,
     guint64 deadline, guint64 *number, guint64 *waited);
+/* Only the wait */
+CudaRingPublishResult cudaring_publisher_await_room (
+    CudaRingPublisher *publisher, guint64 deadline);
 void cudaring_publisher_commit (CudaRingPublisher *publisher, guint64 number);
 /* Wakes sleeping readers ahead of a commit, so that they are spinning when it comes. */
 void cudaring_publisher_announce (CudaRingPublisher *publisher);
@@ -72,7 +78,8 @@ void cudaring_publisher_announce (CudaRingPublisher *publisher);
 void cudaring_publisher_flush (CudaRingPublisher *publisher);
 /* Marks a clean end, which the next record takes back. */
 void cudaring_publisher_end (CudaRingPublisher *publisher);
-/* Waits until every record is complete and, unless live, taken by the lossless readers. */
+/* Waits until every record is complete and, unless live, taken by the lossless readers. A
+ * group needs the writer to deal its frames, so even a leaky one is given a second. */
 CudaRingPublishResult cudaring_publisher_drain (CudaRingPublisher *publisher, guint64 deadline);
 
 CudaRingPublisherCounts cudaring_publisher_count (CudaRingPublisher *publisher);

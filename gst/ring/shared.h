@@ -16,6 +16,9 @@
 #define CUDARING_SLOT_WORDS (CUDARING_MAX_SLOTS / 64)
 #define CUDARING_MAX_FRAME_INFO (192 << 10)
 #define CUDARING_MAX_STREAM_INFO (60 << 10)
+#define CUDARING_MAX_NAME 64     /* of a channel or a group */
+#define CUDARING_MAX_TICKETS 512 /* more than a member can hold */
+#define CUDARING_ANY_TAG (-1)
 
 typedef enum {
   CUDARING_DELIVERY_AUTO,
@@ -43,7 +46,7 @@ typedef struct {
   guint32 frame_size;
   guint32 stream_size;
   guint32 stream_serial; /* changes with the stream info; never 0 */
-  guint32 reserved;
+  guint32 tag;
 } CudaRingRecordHeader;
 
 /* The two infos mean nothing to this layer. Pages that are never touched cost no memory. */
@@ -78,15 +81,58 @@ typedef struct {
   _Atomic guint64 holds[CUDARING_SLOT_WORDS]; /* a bit a slot */
 } CudaRingSeat;
 
+typedef enum {
+  CUDARING_ANSWER_NOTHING, /* so far */
+  CUDARING_ANSWER_FRAME,
+  CUDARING_ANSWER_END,  /* of the frames that match */
+  CUDARING_ANSWER_FULL, /* of frames that no member asks for */
+  CUDARING_N_ANSWERS,
+} CudaRingAnswer;
+
+typedef struct {
+  guint64 number, skipped;
+  guint32 ticket;
+  guint32 oldest_ring; /* that the group may yet be given a frame of */
+} CudaRingDeal;
+
+/* The seat of a group's member, which does not read the board's records. It asks for a frame, and
+ * the writer puts one here, which stays until `request` moves on. */
+typedef struct {
+  CudaRingSeat seat;
+  _Atomic gint64 tag;                                    /* that it asks for */
+  _Atomic guint64 request;                               /* odd while it asks */
+  _Atomic guint64 accepted;                              /* the last request whose frame it took */
+  _Atomic guint64 unreleased[CUDARING_MAX_TICKETS / 64]; /* a bit a ticket */
+
+  /* The writer's */
+  alignas (64) _Atomic guint64 answer; /* request * CUDARING_N_ANSWERS + CudaRingAnswer */
+  _Atomic guint32 ended;               /* the group has had all of a stream that has ended */
+  CudaRingDeal deal;
+  alignas (4096) CudaRingRecord record;
+} CudaRingMemberSeat;
+
 G_STATIC_ASSERT (sizeof (CudaRingRecordHeader) == 32);
 G_STATIC_ASSERT (sizeof (CudaRingRecord) == 256 << 10);
 G_STATIC_ASSERT (sizeof (CudaRingBoard) == 4096);
 G_STATIC_ASSERT (sizeof (CudaRingSeat) == 552);
+G_STATIC_ASSERT (sizeof (CudaRingMemberSeat) == 260 << 10);
 
 static inline gsize
 cudaring_board_size (guint window)
 {
   return sizeof (CudaRingBoard) + window * sizeof (CudaRingRecord);
+}
+
+static inline gsize
+cudaring_seat_size (gboolean is_member)
+{
+  return is_member ? sizeof (CudaRingMemberSeat) : sizeof (CudaRingSeat);
+}
+
+static inline gboolean
+cudaring_tag_matches (gint64 wanted, guint32 tag)
+{
+  return wanted == CUDARING_ANY_TAG || wanted == tag;
 }
 
 static inline guint64

@@ -13,15 +13,26 @@ typedef struct {
   CudaRingRecordHeader header;
   guint64 number;
   guint64 skipped;
-  guint64 head_time; /* when the newest record became visible */
+  guint64 head_time;   /* when the newest record became visible */
+  guint32 oldest_ring; /* that a later take may name */
+  gint ticket;         /* in a group, or -1 */
   const guint8 *frame_info;
   const guint8 *stream_info;
 } CudaRingTaken;
 
+typedef struct {
+  gint64 tag;     /* or CUDARING_ANY_TAG, as it must be if the hello had one */
+  gboolean peek;  /* the record is held, but stays to be taken */
+  gboolean again; /* a latest reader takes the newest record even if it has had it */
+} CudaRingQuery;
+
+#define CUDARING_QUERY_NEXT (&(const CudaRingQuery) { CUDARING_ANY_TAG, FALSE, FALSE })
+
 typedef enum {
   CUDARING_TAKE_OK,
   CUDARING_TAKE_EMPTY,
-  CUDARING_TAKE_ENDED, /* a clean end, after every frame */
+  CUDARING_TAKE_ENDED, /* a clean end, after every frame that matches */
+  CUDARING_TAKE_FULL,  /* the writer waits for frames to be taken that do not match */
   CUDARING_TAKE_BAD,
 } CudaRingTakeResult;
 
@@ -33,10 +44,20 @@ void cudaring_subscriber_free (CudaRingSubscriber *subscriber);
 CudaRingWireResult cudaring_subscriber_listen (
     CudaRingSubscriber *subscriber, CudaRingChunkInfo *chunk, int *fd, GError **error);
 
-/* Holds the next record's slot, until it is released. */
-CudaRingTakeResult cudaring_subscriber_take (
-    CudaRingSubscriber *subscriber, CudaRingTaken *taken, GError **error);
-void cudaring_subscriber_release (CudaRingSubscriber *subscriber, guint slot, guint64 return_time);
+/* Holds the next matching record's slot, until it is released. A member asks for one, and goes on
+ * asking until it has one or withdraws. */
+CudaRingTakeResult cudaring_subscriber_take (CudaRingSubscriber *subscriber,
+    const CudaRingQuery *query, CudaRingTaken *taken, GError **error);
+/* Keeps @taken, which was no peek, for a later take. */
+void cudaring_subscriber_park (CudaRingSubscriber *subscriber, const CudaRingTaken *taken);
+void cudaring_subscriber_release (
+    CudaRingSubscriber *subscriber, guint slot, gint ticket, guint64 return_time);
+/* No take is to name an older ring. */
+void cudaring_subscriber_set_oldest_ring (CudaRingSubscriber *subscriber, guint32 ring);
+
+/* Both do nothing outside a group. */
+void cudaring_subscriber_withdraw (CudaRingSubscriber *subscriber);
+gboolean cudaring_subscriber_awaits_answer (CudaRingSubscriber *subscriber);
 
 /* Brackets a last look and a sleep on the socket, which the writer ends when it has news. */
 void cudaring_subscriber_set_sleeping (CudaRingSubscriber *subscriber, gboolean sleeping);
@@ -47,5 +68,10 @@ void cudaring_subscriber_leave (CudaRingSubscriber *subscriber, CudaRingSeatStat
 
 gboolean cudaring_subscriber_is_lossless (CudaRingSubscriber *subscriber);
 CudaRingLiveness cudaring_subscriber_get_liveness (CudaRingSubscriber *subscriber);
-guint cudaring_subscriber_get_taken (CudaRingSubscriber *subscriber);
+/* Whether it has as many frames as the ring provides for, and the writer would not wait for more */
+gboolean cudaring_subscriber_is_sated (CudaRingSubscriber *subscriber);
+/* After a take that found nothing: whether frames are left that did not match */
+gboolean cudaring_subscriber_has_rest (CudaRingSubscriber *subscriber);
+/* After a hang-up: whether a member's writer had ended cleanly, which it can no longer be asked */
+gboolean cudaring_subscriber_group_has_ended (CudaRingSubscriber *subscriber);
 guint64 cudaring_subscriber_get_missed (CudaRingSubscriber *subscriber);

@@ -7,7 +7,6 @@
 #include <sys/eventfd.h>
 #include <time.h>
 
-#define SECOND (1000 * CUDARING_MS)
 #define SPIN_LIMIT (95 * CUDARING_US)
 /* A wait up to this long, which includes being woken, shows a busy stream. */
 #define SHORT_WAIT (200 * CUDARING_US)
@@ -26,14 +25,14 @@ cudaring_now (void)
   struct timespec now;
 
   clock_gettime (CLOCK_MONOTONIC, &now);
-  return (guint64) now.tv_sec * SECOND + now.tv_nsec;
+  return (guint64) now.tv_sec * CUDARING_SECOND + now.tv_nsec;
 }
 
 int
 cudaring_poll (struct pollfd *fds, guint n_fds, guint64 deadline)
 {
   guint64 now = cudaring_now (), left = deadline - MIN (now, deadline);
-  struct timespec timeout = { (time_t) (left / SECOND), (long) (left % SECOND) };
+  struct timespec timeout = { (time_t) (left / CUDARING_SECOND), (long) (left % CUDARING_SECOND) };
 
   return ppoll (fds, n_fds, deadline == CUDARING_FOREVER ? NULL : &timeout, NULL);
 }
@@ -100,6 +99,19 @@ void
 cudaring_rhythm_note_oversleep (CudaRingRhythm *self, guint64 by)
 {
   move_average (&self->oversleep, (gint64) MIN (by, OUTLIER));
+}
+
+gboolean
+cudaring_rhythm_poll (CudaRingRhythm *self, struct pollfd *fds, guint n_fds, guint64 deadline)
+{
+  guint64 alarm = cudaring_rhythm_get_alarm (self, cudaring_now ());
+
+  cudaring_poll (fds, n_fds, MIN (deadline, alarm));
+
+  guint64 now = cudaring_now ();
+  if (now >= alarm)
+    cudaring_rhythm_note_oversleep (self, now - alarm);
+  return now >= alarm;
 }
 
 int

@@ -10,8 +10,9 @@
 #define CUDARING_FOREVER G_MAXUINT64
 #define CUDARING_US G_GUINT64_CONSTANT (1000)
 #define CUDARING_MS (1000 * CUDARING_US)
+#define CUDARING_SECOND (1000 * CUDARING_MS)
 /* After this long, a side says what it is waiting for. */
-#define CUDARING_PATIENCE (3000 * CUDARING_MS)
+#define CUDARING_PATIENCE (3 * CUDARING_SECOND)
 
 /* CLOCK_MONOTONIC in nanoseconds. Every deadline is on this clock. */
 guint64 cudaring_now (void);
@@ -44,6 +45,9 @@ void cudaring_rhythm_note (CudaRingRhythm *rhythm, guint64 time);
 /* CUDARING_FOREVER if the frames are irregular, or the moment has passed */
 guint64 cudaring_rhythm_get_alarm (const CudaRingRhythm *rhythm, guint64 now);
 void cudaring_rhythm_note_oversleep (CudaRingRhythm *rhythm, guint64 by);
+/* cudaring_poll(), cut short by the alarm. TRUE if it was. */
+gboolean cudaring_rhythm_poll (
+    CudaRingRhythm *rhythm, struct pollfd *fds, guint n_fds, guint64 deadline);
 
 /* The sleeper flips its ticket, checks its condition once more, sleeps, and flips it back. The
  * waker changes the condition and then looks at the ticket. With a full fence on each side, at

@@ -18,7 +18,8 @@ fds_of (const CudaRingMessage *message)
 {
   if (message->type == CUDARING_MESSAGE_WELCOME)
     return 2;
-  return message->type == CUDARING_MESSAGE_CHUNK || message->type == CUDARING_MESSAGE_OFFER ? 1 : 0;
+  return message->type == CUDARING_MESSAGE_CHUNK || message->type == CUDARING_MESSAGE_OFFER ||
+      message->type == CUDARING_MESSAGE_STATUS;
 }
 
 static gsize
@@ -139,4 +140,22 @@ cudaring_wire_close_fds (int fds[CUDARING_WIRE_FDS])
 {
   for (guint i = 0; i < CUDARING_WIRE_FDS; i++)
     cudaring_close (&fds[i]);
+}
+
+gboolean
+cudaring_wire_explain_refusal (const CudaRingMessage *message, GError **error)
+{
+  if (message->type != CUDARING_MESSAGE_REFUSAL)
+    return cudaring_wire_fail_damaged (error);
+
+  g_autofree gchar *text = g_utf8_make_valid (message->refusal.text,
+      (gssize) strnlen (message->refusal.text, sizeof message->refusal.text));
+  return cudaring_fail (error, MIN (message->refusal.code, CUDARING_ERROR_PEER),
+      "The writer refused this reader. %s", text);
+}
+
+gboolean
+cudaring_wire_fail_damaged (GError **error)
+{
+  return cudaring_fail (error, CUDARING_ERROR_PEER, "The writer broke the channel protocol.");
 }

@@ -3,11 +3,11 @@
  * pass here. Nothing in this file blocks. */
 #pragma once
 
-#include <glib.h>
+#include "ring/shared.h"
 
 #define CUDARING_WIRE_MAGIC 0x676e5243u
 /* Covers the messages, shared.h and the infos in a record. */
-#define CUDARING_WIRE_VERSION 1
+#define CUDARING_WIRE_VERSION 2
 #define CUDARING_WIRE_FDS 2
 #define CUDARING_UUID_SIZE 16
 
@@ -18,12 +18,17 @@ typedef enum {
   CUDARING_MESSAGE_WELCOME, /* the other, with the board and the seat */
   CUDARING_MESSAGE_CHUNK,   /* more slots, with their memory */
   CUDARING_MESSAGE_OFFER,   /* the first of an EGLStream's producer, with its board */
+  CUDARING_MESSAGE_INQUIRY, /* in place of a hello, from one who only wants to know */
+  CUDARING_MESSAGE_STATUS,  /* the answer to that, with a CudaRingStatus */
 } CudaRingMessageType;
 
 typedef struct {
   guint64 since; /* CLOCK_MONOTONIC, when the reader began to wait for a writer */
   guint32 delivery;
   guint32 max_held;
+  guint32 has_tag, tag;               /* the reader wants no frames with another */
+  guint32 is_passive;                 /* the writer is to go on as if it were not there */
+  gchar group[CUDARING_MAX_NAME + 1]; /* or empty */
 } CudaRingHello;
 
 /* One allocation, cut into equal slots. */
@@ -80,3 +85,8 @@ void cudaring_wire_wake (int socket);
 CudaRingWireResult cudaring_wire_receive (
     int socket, CudaRingMessage *message, int fds[CUDARING_WIRE_FDS], GError **error);
 void cudaring_wire_close_fds (int fds[CUDARING_WIRE_FDS]);
+
+/* Both set @error and return FALSE: for a writer's @message that is not the one hoped for, and for
+ * values that make no sense. */
+gboolean cudaring_wire_explain_refusal (const CudaRingMessage *message, GError **error);
+gboolean cudaring_wire_fail_damaged (GError **error);

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
-/* Channels beside upstream's cudaipc and unixfd elements, and the EGLStream pair beside a bare one.
- * docs/performance.md has the method. Arguments name the cases to run; with none, all that this
- * machine can. */
+/* Channels beside upstream's cudaipc and unixfd elements, the EGLStream pair beside a bare one, and
+ * the C reader beside cudaringsrc. docs/performance.md has the method. Arguments name the cases to
+ * run; with none, all that this machine can. */
 #include "sides.h"
 
 #include "common.h"
@@ -67,8 +67,14 @@ static const Case cases[] = {
   { "egl-work", TRUE, 1, CUDA ",format=RGBA" HD,
       { WORK " ! cudaringeglsink live=true", "cudaringeglsrc ! " WORK }, { NULL, WORK }, 0.9, 1.2,
       0 },
+  { "api", TRUE, 1, CUDA ",format=RGBA" HD, { "cudaringsink", BENCH_API },
+      { "cudaringsink", "cudaringsrc" }, 1, 0, 1 },
+  { "api-use", TRUE, 1, CUDA ",format=RGBA" HD, { "cudaringsink", BENCH_API_USER },
+      { "cudaringsink", BENCH_USER }, 1, 0, 0 },
   { "host", FALSE, 1, "video/x-raw,format=RGBA" HD, { "cudaringsink memory=host", "cudaringsrc" },
       { FD_SINK, FD_SRC }, 2, 0, 1 },
+  { "api-host", FALSE, 1, "video/x-raw,format=RGBA" HD, { "cudaringsink memory=host", BENCH_API },
+      { "cudaringsink memory=host", "cudaringsrc" }, 0, 0, 0 },
 };
 
 /* The `working` case without any transport */
@@ -236,7 +242,7 @@ measure (const Case *test, const Pair *pair)
 
   if (pair != &floor_pair) {
     measure_rate (&run, 0, 0.3); /* until every buffer has been used once */
-    result.rate = measure_best_rate (&run, test->needs_gpu && pair == &test->peer && pair->writer);
+    result.rate = measure_best_rate (&run, pair->writer && strstr (pair->writer, IPC_SINK));
   }
   measure_latency (&run, FALSE, &result.p50, &result.p99);
   if (pair != &floor_pair && test->latency > 0)

@@ -6,6 +6,7 @@
 
 #include <gst/allocators/allocators.h>
 #include <gst/cuda/gstcuda.h>
+#include <gst/cudaring/cudaring.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -204,10 +205,57 @@ make_reader (BenchControl *control, guint index, const gchar *elements)
   return pipeline;
 }
 
+static void
+finish_frame (gpointer frame)
+{
+  gst_cuda_ring_frame_wait (frame, NULL, NULL);
+}
+
+G_NORETURN static void
+read_with_api (BenchControl *control, guint index, gboolean uses_frames)
+{
+  GError *error = NULL;
+  GstCudaRingDeviceSet *set = gst_cuda_ring_device_set_new (NULL, 0, 1, &error);
+  GstCudaRingReader *reader = set ? gst_cuda_ring_reader_new ("default", &error, NULL) : NULL;
+  BenchCounter counter = { control, &control->readers[index], { 0, 0 } };
+  gpointer stream = NULL;
+
+  for (GstCudaRingFrame *frame; !error && (frame = gst_cuda_ring_reader_next (reader, &error));) {
+    GstCudaRingArray plane;
+
+    if (uses_frames && gst_cuda_ring_frame_get_plane (frame, 0, &plane, &error) &&
+        (stream || gst_cuda_ring_device_set_next_stream (set, plane.device_id, &stream, &error)))
+      gst_cuda_ring_frame_wait (frame, stream, &error);
+    bench_count (&counter, finish_frame, frame);
+    gst_cuda_ring_frame_release (frame, stream, NULL);
+    g_object_unref (frame);
+  }
+  g_printerr ("%s\n", error ? error->message : "The stream ended.");
+  _exit (1);
+}
+
+static GstPadProbeReturn
+use_frame (GstPad *pad, GstPadProbeInfo *info, gpointer unused)
+{
+  GstMemory *memory = gst_buffer_peek_memory (GST_PAD_PROBE_INFO_BUFFER (info), 0);
+  GstMapInfo map;
+
+  if (gst_is_cuda_memory (memory) && gst_memory_map (memory, &map, GST_MAP_READ | GST_MAP_CUDA))
+    gst_memory_unmap (memory, &map);
+  return GST_PAD_PROBE_OK;
+}
+
 void
 bench_read (BenchControl *control, guint index, const gchar *elements)
 {
-  gst_element_set_state (make_reader (control, index, elements), GST_STATE_PLAYING);
+  if (g_str_has_prefix (elements, BENCH_API))
+    read_with_api (control, index, g_str_equal (elements, BENCH_API_USER));
+
+  GstElement *pipeline = make_reader (control, index, elements);
+  GstElement *user = gst_bin_get_by_name (GST_BIN (pipeline), "user");
+  if (user)
+    gst_pad_add_probe (user->srcpads->data, GST_PAD_PROBE_TYPE_BUFFER, use_frame, NULL, NULL);
+  gst_element_set_state (pipeline, GST_STATE_PLAYING);
   for (;;)
     pause ();
 }

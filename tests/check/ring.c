@@ -35,7 +35,8 @@ static CudaRingPublisher *
 start_publisher (guint min_readers)
 {
   g_autoptr (CudaRingAddress) address = cudaring_address_new ("test", NULL, NULL);
-  CudaRingPublisherConfig config = { WINDOW, min_readers, 0600, provide, ignore_return, NULL };
+  CudaRingPublisherConfig config = { WINDOW, min_readers, 0600, provide, ignore_return, NULL,
+    FALSE };
   CudaRingPublisher *publisher = cudaring_publisher_new (address, &config, NULL);
 
   fail_unless (publisher != NULL);
@@ -81,8 +82,8 @@ hear (CudaRingSubscriber *subscriber, GError **error)
 static CudaRingSubscriber *
 subscribe (CudaRingDelivery delivery)
 {
-  CudaRingSubscriber *subscriber =
-      cudaring_subscriber_new (dial (), &(CudaRingHello){ 0, delivery, MAX_HELD });
+  CudaRingSubscriber *subscriber = cudaring_subscriber_new (
+      dial (), &(CudaRingHello){ .delivery = delivery, .max_held = MAX_HELD });
 
   assert_equals_int (hear (subscriber, NULL), CUDARING_WIRE_EMPTY);
   return subscriber;
@@ -105,11 +106,12 @@ stage (CudaRingPublisher *publisher, guint slot, guint64 value, guint64 deadline
 static CudaRingTakeResult
 take (CudaRingSubscriber *subscriber, CudaRingTaken *taken)
 {
-  CudaRingTakeResult result = cudaring_subscriber_take (subscriber, taken, NULL);
+  CudaRingTakeResult result =
+      cudaring_subscriber_take (subscriber, CUDARING_QUERY_NEXT, taken, NULL);
 
   while (result == CUDARING_TAKE_EMPTY) {
     cudaring_subscriber_set_sleeping (subscriber, TRUE);
-    result = cudaring_subscriber_take (subscriber, taken, NULL);
+    result = cudaring_subscriber_take (subscriber, CUDARING_QUERY_NEXT, taken, NULL);
     if (result == CUDARING_TAKE_EMPTY)
       hear (subscriber, NULL);
     cudaring_subscriber_set_sleeping (subscriber, FALSE);
@@ -140,7 +142,7 @@ read_all (gpointer delivery)
       CudaRingTaken *victim = &held[g_rand_int_range (random, 0, (gint) n_held)];
 
       faults += slots[victim->header.slot] != victim->number;
-      cudaring_subscriber_release (subscriber, victim->header.slot, 0);
+      cudaring_subscriber_release (subscriber, victim->header.slot, -1, 0);
       *victim = held[--n_held];
     }
   }
@@ -192,15 +194,18 @@ GST_START_TEST (incomplete_records_stay_hidden)
     assert_equals_int (stage (publisher, i, i, CUDARING_FOREVER), CUDARING_PUBLISH_OK);
   assert_equals_int (stage (publisher, WINDOW, WINDOW, 0), CUDARING_PUBLISH_INCOMPLETE);
   cudaring_publisher_commit (publisher, 1);
-  assert_equals_int (cudaring_subscriber_take (subscriber, &taken, NULL), CUDARING_TAKE_EMPTY);
+  assert_equals_int (cudaring_subscriber_take (subscriber, CUDARING_QUERY_NEXT, &taken, NULL),
+      CUDARING_TAKE_EMPTY);
 
   /* The writer goes with two frames half made, and that is no clean end. */
   cudaring_publisher_commit (publisher, 0);
   cudaring_publisher_end (publisher);
   stop_publisher (publisher);
   for (guint i = 0; i < 2; i++)
-    assert_equals_int (cudaring_subscriber_take (subscriber, &taken, NULL), CUDARING_TAKE_OK);
-  assert_equals_int (cudaring_subscriber_take (subscriber, &taken, NULL), CUDARING_TAKE_EMPTY);
+    assert_equals_int (
+        cudaring_subscriber_take (subscriber, CUDARING_QUERY_NEXT, &taken, NULL), CUDARING_TAKE_OK);
+  assert_equals_int (cudaring_subscriber_take (subscriber, CUDARING_QUERY_NEXT, &taken, NULL),
+      CUDARING_TAKE_EMPTY);
   cudaring_subscriber_free (subscriber);
 }
 GST_END_TEST

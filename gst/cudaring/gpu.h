@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: MIT */
-/* An element's choice of device, and its part in the sharing of a GstCudaContext. Thread-safe. */
+/* An element's choice of device, and its part in the sharing of a GstCudaContext. A program's
+ * reader or writer has no element, and so uses primary contexts. Thread-safe. */
 #pragma once
 
 #include "device/device.h"
@@ -32,6 +33,12 @@ gboolean cudaring_gpu_is_preferred (CudaRingGpu *gpu, gboolean *preferred, GErro
  * be unless `cuda-device-id` names one, or -1. @reason completes "A GPU is needed for ...". */
 CudaRingDevice *cudaring_gpu_open (CudaRingGpu *gpu, gint id, const gchar *reason, GError **error);
 
+/* The same for no element */
+CudaRingDevice *cudaring_open_gpu (gint id, const gchar *reason, GError **error);
+/* That of a ring of @memory, which is to be filled from CUDA memory if @cuda_caps */
+CudaRingDevice *cudaring_gpu_choose_for_ring (
+    CudaRingGpu *gpu, CudaRingMemory memory, gboolean cuda_caps, GError **error);
+
 /* Moves to a producer's @context, unless `cuda-device-id` names another GPU. */
 void cudaring_gpu_follow (CudaRingGpu *gpu, GstCudaContext *context);
 /* The same, for the context of what lies beyond @pad, if it has one */
@@ -46,3 +53,5 @@ gboolean cudaring_gpu_can_offer_pool (CudaRingGpu *gpu, GstPad *pad, GstQuery *q
 /* That of what lies beyond @pad, or NULL */
 GstCudaContext *cudaring_peer_get_context (GstPad *pad);
 gint cudaring_context_get_id (GstCudaContext *context);
+
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC (CudaRingGpu, cudaring_gpu_clear)

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-#include "elements/gpu.h"
+#include "cudaring/gpu.h"
 
 #include "cudaring/record.h"
 #include "device/driver.h"
@@ -132,6 +132,8 @@ find_context (CudaRingGpu *self, gint id, GError **error)
   GstElement *element = self->element;
   GstCudaContext *context = get_context (self, id);
 
+  if (!element)
+    return context ? context : cudaring_driver_get_primary_context (MAX (id, 0), error);
   if (!context) {
     gst_element_foreach_pad (element, follow_peer, self);
     context = get_context (self, id);
@@ -185,6 +187,15 @@ cudaring_gpu_open (CudaRingGpu *self, gint id, const gchar *reason, GError **err
   return device;
 }
 
+CudaRingDevice *
+cudaring_open_gpu (gint id, const gchar *reason, GError **error)
+{
+  g_auto (CudaRingGpu) gpu;
+
+  cudaring_gpu_init (&gpu, NULL);
+  return cudaring_gpu_open (&gpu, id, reason, error);
+}
+
 gboolean
 cudaring_gpu_start (CudaRingGpu *self, GError **error)
 {
@@ -214,4 +225,25 @@ cudaring_gpu_is_preferred (CudaRingGpu *self, gboolean *preferred, GError **erro
   if (cause)
     GST_INFO_OBJECT (self->element, "not using a GPU: %s", cause->message);
   return TRUE;
+}
+
+CudaRingDevice *
+cudaring_gpu_choose_for_ring (
+    CudaRingGpu *self, CudaRingMemory memory, gboolean cuda_caps, GError **error)
+{
+  gboolean use_gpu = memory != CUDARING_MEMORY_HOST;
+
+  if (memory == CUDARING_MEMORY_AUTO && !cudaring_gpu_is_preferred (self, &use_gpu, error))
+    return NULL;
+  if (!use_gpu && !cuda_caps)
+    return cudaring_device_new_host ();
+
+  /* CUDA caps need a GPU even if the ring does not. */
+  const gchar *reason = memory == CUDARING_MEMORY_DEVICE ? "memory=device" : "memory=mapped";
+  CudaRingDevice *device =
+      cudaring_gpu_open (self, -1, cuda_caps ? "CUDAMemory caps" : reason, error);
+  if (!device || use_gpu)
+    return device;
+  cudaring_device_unref (device);
+  return cudaring_device_new_host ();
 }

@@ -1,0 +1,1 @@
+executable('read-frames', 'read-frames.c', dependencies: cudaring_dep)

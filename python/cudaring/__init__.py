@@ -1,0 +1,178 @@
+"""Reads and writes gst-cudaring's channels: video frames and tensors, where they lie.
+
+for frame in cudaring.Reader("cam0", delivery="latest"):
+    model(torch.from_dlpack(frame))
+"""
+
+import atexit
+import json
+import os
+import sys
+import weakref
+from collections.abc import Iterable
+from fractions import Fraction
+from types import TracebackType
+from typing import Literal, TypeVar
+
+from . import _native
+from ._native import Frame, Plane, inspect_channel, list_channels
+from .errors import (
+    BudgetError,
+    DeniedError,
+    EndedError,
+    Error,
+    InvalidError,
+    NoMemoryError,
+    NotFoundError,
+    PeerError,
+    ReleasedError,
+    RingFullError,
+    TimedOutError,
+)
+
+__all__ = [
+    "BudgetError",
+    "DeniedError",
+    "DeviceSet",
+    "EndedError",
+    "Error",
+    "Frame",
+    "InvalidError",
+    "NoMemoryError",
+    "NotFoundError",
+    "PeerError",
+    "Plane",
+    "Reader",
+    "ReleasedError",
+    "RingFullError",
+    "TimedOutError",
+    "Writer",
+    "inspect_channel",
+    "list_channels",
+]
+
+_Self = TypeVar("_Self")
+
+
+class _Closing:
+    """`with` closes it, unless the block has. An exception makes that an abort."""
+
+    def __enter__(self: _Self) -> _Self:
+        return self
+
+    def __exit__(
+        self,
+        kind: type[BaseException] | None,
+        error: BaseException | None,
+        traceback: TracebackType | None,
+    ) -> None:
+        assert isinstance(self, (Reader, Writer))
+        is_exit = isinstance(error, SystemExit) and not error.code
+        if not self.closed:
+            self.close() if error is None or is_exit else self.abort()
+
+
+class Reader(_Closing, _native.Reader):
+    """Receives the frames of a channel, a pattern such as "cam*", or a list of those.
+
+    It counts as a reader from now on. Iterating gives every frame until the streams end.
+    `max_held` is how many frames of each channel the program may keep. With `device`, frames that
+    lie elsewhere are copied there; with `writable`, all are copies.
+    """
+
+    def __init__(
+        self,
+        channels: str | Iterable[str] = "default",
+        *,
+        delivery: Literal["auto", "lossless", "leaky", "latest"] = "auto",
+        max_held: int = 4,
+        group: str | None = None,
+        writable: bool = False,
+        device: object = None,
+        on_eos: Literal["eos", "wait"] = "eos",
+        passive: bool = False,
+        directory: str | os.PathLike[str] | None = None,
+    ) -> None:
+        memory, device_id = _native.parse_device(device)
+        super().__init__(
+            channels=[channels] if isinstance(channels, str) else list(channels),
+            delivery=delivery,
+            max_held=max_held,
+            group=group,
+            writable=writable,
+            memory=memory,
+            cuda_device_id=device_id,
+            on_eos=on_eos,
+            passive=passive,
+            directory=directory,
+        )
+        _readers.add(self)
+
+
+class Writer(_Closing, _native.Writer):
+    """Publishes arrays on a channel, or lends slots to fill.
+
+    The frames are described by GStreamer `caps`, or by the four arguments after it. `send` takes
+    what these leave open from each array. Unless the writer is `live`, it waits for its readers.
+    """
+
+    def __init__(
+        self,
+        channel: str = "default",
+        caps: str | None = None,
+        *,
+        format: str | None = None,
+        width: int | None = None,
+        height: int | None = None,
+        framerate: float | Fraction | None = None,
+        live: bool = False,
+        slots: int = 16,
+        min_readers: int = 1,
+        memory: Literal["auto", "device", "mapped", "host"] = "auto",
+        device: object = None,
+        permissions: int = 0o600,
+        directory: str | os.PathLike[str] | None = None,
+    ) -> None:
+        rate = Fraction(framerate or 0).limit_denominator(1001)
+        fields = [
+            "video/x-raw" if caps is None else caps,
+            format is not None and f"format=(string){json.dumps(format)}",
+            width is not None and f"width={width:d}",
+            height is not None and f"height={height:d}",
+            framerate is not None and f"framerate={rate.numerator}/{rate.denominator}",
+        ]
+        device_memory, device_id = _native.parse_device(device)
+        super().__init__(
+            channel=channel,
+            caps=",".join(field for field in fields if field),
+            live=live,
+            slots=slots,
+            min_readers=min_readers,
+            memory=device_memory if memory == "auto" else memory,
+            cuda_device_id=device_id,
+            permissions=permissions,
+            directory=directory,
+        )
+
+
+class DeviceSet(_native.DeviceSet):
+    """All GPUs, or the chosen ones, with `streams` CUDA streams on each."""
+
+    def __enter__(self: _Self) -> _Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        if not self.closed:
+            self.close()
+
+
+_readers: weakref.WeakSet[Reader] = weakref.WeakSet()
+
+
+@atexit.register
+def _abort_after_crash() -> None:
+    """Python would go on to release every frame, as if its work had been done."""
+    if hasattr(sys, "last_value") and not hasattr(sys, "ps1"):
+        for reader in _readers:
+            if not reader.closed:
+                reader.abort()
