@@ -42,6 +42,13 @@ cudaring_feed_free (CudaRingFeed *self)
   g_free (self);
 }
 
+void
+cudaring_feed_settle (CudaRingFeed *self, gint64 deadline)
+{
+  cudaring_home_settle (self->home, deadline - g_get_monotonic_time ());
+  cudaring_reader_settle (self->reader, deadline - g_get_monotonic_time ());
+}
+
 static gboolean
 configure (CudaRingFeed *self, const CudaRingFrame *frame, GError **error)
 {

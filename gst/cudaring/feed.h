@@ -34,5 +34,8 @@ CudaRingFeed *cudaring_feed_new (const gchar *name, const CudaRingFeedOptions *o
     guint64 key, guint64 since, GError **error);
 void cudaring_feed_free (CudaRingFeed *feed);
 
+/* Waits until the frames that the program has released are back, or until g_get_monotonic_time() is
+ * @deadline. */
+void cudaring_feed_settle (CudaRingFeed *feed, gint64 deadline);
 /* For a @frame of its reader's */
 GstCudaRingFrame *cudaring_feed_deliver (CudaRingFeed *feed, CudaRingFrame *frame, GError **error);

@@ -146,7 +146,7 @@ conclude (CudaRingInbox *self, Search *search, const CudaRingQuery *query, gbool
     return TRUE;
   if (search->full && search->n_open == 0) {
     /* Frames that only await the GPU will make room. */
-    cudaring_home_settle (search->full->home, G_TIME_SPAN_SECOND);
+    cudaring_feed_settle (search->full, g_get_monotonic_time () + G_TIME_SPAN_SECOND);
     if (go_round (self, search, query, TRUE))
       return TRUE;
   }

@@ -148,10 +148,16 @@ cudaring_reader_leave (CudaRingReader *self, gboolean failed)
 }
 
 void
+cudaring_reader_settle (CudaRingReader *self, gint64 timeout)
+{
+  cudaring_fences_wait (self->holder->fences, 0, timeout);
+}
+
+void
 cudaring_reader_close (CudaRingReader *self)
 {
   cudaring_reader_leave (self, FALSE);
-  cudaring_fences_wait (self->holder->fences, 0, CUDARING_FENCES_CLOSING_TIME);
+  cudaring_reader_settle (self, CUDARING_FENCES_CLOSING_TIME);
 }
 
 static gboolean

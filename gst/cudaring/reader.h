@@ -80,6 +80,8 @@ gboolean cudaring_reader_open (CudaRingReader *reader, GError **error);
 /* Tells the writer that this reader wants no more. A later receive joins anew. */
 void cudaring_reader_leave (CudaRingReader *reader, gboolean failed);
 void cudaring_reader_close (CudaRingReader *reader);
+/* Waits, for up to @timeout microseconds, until the frames that only await the GPU are back. */
+void cudaring_reader_settle (CudaRingReader *reader, gint64 timeout);
 
 /* OK, EOS, FLUSHING if interrupted, CUDARING_FLOW_IDLE, CUDARING_FLOW_LATE at @deadline, or ERROR.
  * With OK, @frame must be lent or dropped. */

@@ -293,9 +293,9 @@ cudaring_roster_close (CudaRingRoster *self, gboolean failed)
   g_autoptr (GMutexLocker) locker = g_mutex_locker_new (&self->lock);
   gint64 deadline = g_get_monotonic_time () + CUDARING_FENCES_CLOSING_TIME;
   for (guint i = 0; i < self->feeds->len; i++) {
-    const CudaRingFeed *feed = g_ptr_array_index (self->feeds, i);
+    CudaRingFeed *feed = g_ptr_array_index (self->feeds, i);
 
-    cudaring_home_settle (feed->home, deadline - g_get_monotonic_time ());
+    cudaring_feed_settle (feed, deadline);
     cudaring_reader_leave (feed->reader, failed);
   }
   g_ptr_array_set_size (self->feeds, 0);

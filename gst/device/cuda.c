@@ -220,14 +220,6 @@ cuda_free_event (CudaRingDevice *device, gpointer event)
   cudaring_driver.cuEventDestroy (event);
 }
 
-/* Otherwise a look at an event spoils the graph that another thread is capturing. */
-static void
-cuda_adopt_thread (void)
-{
-  cudaring_driver.cuThreadExchangeStreamCaptureMode (
-      &(CUstreamCaptureMode){ CU_STREAM_CAPTURE_MODE_RELAXED });
-}
-
 static gboolean
 order (CudaRingDevice *device, CUstream stream, GstCudaContext *other_context, CUstream other,
     GError **error)
@@ -381,7 +373,6 @@ cudaring_device_new_cuda (GstCudaContext *context, GError **error)
     .poll_event = cuda_poll_event,
     .await_event = cuda_await_event,
     .free_event = cuda_free_event,
-    .adopt_thread = cuda_adopt_thread,
     .compile = cuda_compile,
     .launch = cuda_launch,
     .unload = cuda_unload,

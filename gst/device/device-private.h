@@ -31,8 +31,6 @@ struct CudaRingDeviceOps {
       CudaRingDevice *device, gpointer event, gboolean blocking, GError **error);
   gboolean (*await_event) (GstCudaStream *stream, gpointer event, GError **error);
   void (*free_event) (CudaRingDevice *device, gpointer event);
-  /* For a thread of ours that does nothing but wait for events */
-  void (*adopt_thread) (void);
 
   gboolean (*compile) (CudaRingKernel *kernel, const CudaRingKernelSource *source, GError **error);
   gboolean (*launch) (CudaRingKernel *kernel, GstCudaStream *stream, gconstpointer args,

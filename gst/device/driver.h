@@ -51,18 +51,35 @@ gboolean cudaring_driver_check (CUresult result, const gchar *call, GError **err
   cudaring_driver_check (cudaring_driver.function (__VA_ARGS__), #function, error)
 
 /* Makes a GstCudaContext current until the end of the scope. If that fails, so does the next call.
+ * Meanwhile a look at an event, or an allocation, does not spoil a graph that the program captures.
  */
 #define CUDARING_IN_CONTEXT(context) \
-  __attribute__ ((cleanup (cudaring_driver_leave), unused)) gboolean entered = \
-      cudaring_driver.cuCtxPushCurrent (gst_cuda_context_get_handle (context)) == CUDA_SUCCESS
+  __attribute__ ((cleanup (cudaring_driver_leave), unused)) CudaRingVisit visit = \
+      cudaring_driver_enter (context)
+
+typedef struct {
+  gboolean entered;
+  CUstreamCaptureMode mode; /* the thread's own */
+} CudaRingVisit;
+
+static inline CudaRingVisit
+cudaring_driver_enter (GstCudaContext *context)
+{
+  CudaRingVisit visit = {
+    cudaring_driver.cuCtxPushCurrent (gst_cuda_context_get_handle (context)) == CUDA_SUCCESS,
+    CU_STREAM_CAPTURE_MODE_RELAXED,
+  };
+
+  cudaring_driver.cuThreadExchangeStreamCaptureMode (&visit.mode);
+  return visit;
+}
 
 static inline void
-cudaring_driver_leave (const gboolean *entered)
+cudaring_driver_leave (CudaRingVisit *visit)
 {
-  CUcontext context;
-
-  if (*entered)
-    cudaring_driver.cuCtxPopCurrent (&context);
+  cudaring_driver.cuThreadExchangeStreamCaptureMode (&visit->mode);
+  if (visit->entered)
+    cudaring_driver.cuCtxPopCurrent (&(CUcontext) { NULL });
 }
 
 gint cudaring_driver_count_gpus (void);

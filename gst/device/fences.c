@@ -20,7 +20,7 @@ typedef struct {
   CudaRingFences *queue; /* NULL ends the thread */
   CudaRingDevice *device;
   gpointer events[2]; /* by whether they block */
-  gboolean blocking, paced, hurried;
+  gboolean blocking, alone, paced, hurried;
   guint64 time, expected;
   guint64 nap; /* from @time until the first look */
   CudaRingFenceFunc func;
@@ -126,23 +126,27 @@ wait_for (Fence *fence)
   finish (fence, overslept ? fence->expected * 3 / 4 : cudaring_now () - fence->time, error);
 }
 
+/* Waking this thread would cost a busy stream's own thread more than the fence does. */
 static Fence *
-next_fence (GAsyncQueue *pending, CudaRingRhythm *rhythm)
+next_fence (GAsyncQueue *pending, CudaRingRhythm *rhythm, CudaRingSpin *spin)
 {
   guint64 now = cudaring_now (), alarm = cudaring_rhythm_get_alarm (rhythm, now);
-  Fence *fence = NULL;
+  Fence *fence = g_async_queue_try_pop (pending);
 
-  if (alarm != CUDARING_FOREVER)
+  cudaring_spin_begin (spin, now);
+  if (alarm != CUDARING_FOREVER && !fence)
     fence = g_async_queue_timeout_pop (pending, (alarm - now) / CUDARING_US);
   if (alarm != CUDARING_FOREVER && !fence) {
-    CudaRingSpin spin = { 0 };
-
-    cudaring_spin_begin (&spin, cudaring_now ());
-    cudaring_rhythm_note_oversleep (rhythm, spin.start - MIN (alarm, spin.start));
-    while (!fence && cudaring_spin_again (&spin))
-      fence = g_async_queue_try_pop (pending);
+    now = cudaring_now ();
+    cudaring_rhythm_note_oversleep (rhythm, now - MIN (alarm, now));
+    cudaring_spin_renew (spin);
   }
-  return fence ? fence : g_async_queue_pop (pending);
+  while (!fence && cudaring_spin_again (spin))
+    fence = g_async_queue_try_pop (pending);
+  if (!fence)
+    fence = g_async_queue_pop (pending);
+  cudaring_spin_end (spin, cudaring_now ());
+  return fence;
 }
 
 static gpointer
@@ -150,13 +154,10 @@ run_thread (gpointer data)
 {
   g_autoptr (GAsyncQueue) pending = data;
   CudaRingRhythm rhythm = { 0 };
-  gboolean is_adopted = FALSE;
+  CudaRingSpin spin = { 0 };
 
   prctl (PR_SET_TIMERSLACK, CUDARING_US);
-  for (Fence *fence; (fence = next_fence (pending, &rhythm))->queue;) {
-    if (!is_adopted)
-      fence->device->ops->adopt_thread ();
-    is_adopted = TRUE;
+  for (Fence *fence; (fence = next_fence (pending, &rhythm, &spin))->queue;) {
     if (fence->hurried)
       cudaring_rhythm_note (&rhythm, fence->time);
     wait_for (fence);
@@ -171,7 +172,8 @@ plan_wait_locked (CudaRingFences *self, Fence *fence)
   fence->time = cudaring_now ();
 
   guint64 gap = fence->time - self->last_time;
-  fence->paced = self->n_pending == 0 && gap > PACED_GAP;
+  fence->alone = self->n_pending == 0;
+  fence->paced = fence->alone && gap > PACED_GAP;
   fence->hurried = fence->paced && self->soon && gap < CAMERA_GAP;
   fence->expected = self->expected;
   fence->blocking = self->expected > LONG_WORK;
@@ -230,11 +232,12 @@ cudaring_fences_add_bare (CudaRingFences *self, CudaRingDevice *device, gpointer
   Fence *fence = begin (self, device);
   fence->func = func;
   fence->user_data = user_data;
-  /* A source that waits for the clock has usually finished its frame long before. */
-  gboolean is_done = fence->paced && stream && device->ops->is_idle (device, stream);
-  if (is_done ||
-      !device->ops->record_event (
-          device, stream, fence->blocking, &fence->events[fence->blocking], &error))
+  /* A source that waits for the clock has usually finished its frame long before, and so has a
+   * program that has fetched its results. Then the thread need not hear of it. */
+  gpointer *event = &fence->events[fence->blocking];
+  if ((fence->paced && stream && device->ops->is_idle (device, stream)) ||
+      !device->ops->record_event (device, stream, fence->blocking, event, &error) ||
+      (fence->alone && device->ops->poll_event (device, *event, FALSE, &error)))
     finish (fence, 0, error);
   else
     g_async_queue_push (self->pending, fence);

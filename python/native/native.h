@@ -71,9 +71,12 @@ void wrapper_free (PyObject *self);
 /* frame.c. Takes @frame, or with none raises @error. */
 PyObject *wrap_frame (GstCudaRingFrame *frame, GError *error);
 
-/* dlpack.c. A negative @plane is the whole frame. */
+/* export.c. A negative @plane is the whole frame. */
 gboolean get_array (GstCudaRingFrame *frame, gint plane, GstCudaRingArray *array, GError **error);
 PyObject *dlpack_export (GstCudaRingFrame *frame, gint plane, PyObject *args, PyObject *keywords);
 PyObject *dlpack_get_device (GstCudaRingFrame *frame);
-/* Returns what keeps @array valid. */
-PyObject *dlpack_import (PyObject *object, gpointer stream, GstCudaRingArray *array);
+
+/* import.c. Returns what keeps @array valid, for work on *@stream. If it @may_choose, it may
+ * replace a NULL there with the stream that the array's library is working on. */
+PyObject *dlpack_import (
+    PyObject *object, gpointer *stream, gboolean may_choose, GstCudaRingArray *array);

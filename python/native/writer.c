@@ -133,7 +133,8 @@ writer_send (PyObject *self, PyObject *args, PyObject *keywords)
   if (planes && (n_planes < 1 || n_planes > GST_VIDEO_MAX_PLANES))
     raise_invalid ("A list is a frame's planes, of which there are 1 to %d.", GST_VIDEO_MAX_PLANES);
   for (Py_ssize_t i = 0; i < n_planes && !PyErr_Occurred (); i++) {
-    PyObject *capsule = dlpack_import (PyList_GetItem (planes, i), publication.stream, &arrays[i]);
+    PyObject *capsule =
+        dlpack_import (PyList_GetItem (planes, i), &publication.stream, i == 0, &arrays[i]);
 
     if (capsule)
       PyList_SetItem (planes, i, capsule);
@@ -204,9 +205,9 @@ static PyMethodDef methods[] = {
       "Publishes and releases a slot, after the work on `stream`, or with none on every stream. If "
       "an array of it still lives, readers get a copy."),
   METHOD ("send", writer_send, WITH_KEYWORDS,
-      "send($self, data" PUBLISH_ARGS
-      "Publishes a copy of an array, of a list of planes, or of a Frame. With the `stream` that "
-      "made the array, it does not wait for the GPU."),
+      "send($self, data" PUBLISH_ARGS "Publishes a copy of an array, of a list of planes, or of a "
+      "Frame. It does not wait for the GPU "
+      "if it has the `stream` that made the array, which PyTorch tells it."),
   METHOD ("close", writer_close, WITH_KEYWORDS,
       "close($self, timeout=None)\n--\n\n"
       "Ends the stream, waits until no reader can lose a frame, and gives up the channel."),

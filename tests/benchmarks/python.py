@@ -14,7 +14,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from typing import Any
 
 CUDA = "video/x-raw(memory:CUDAMemory)"
@@ -141,15 +141,30 @@ def time_appsink(download: str, width: int, height: int) -> float:
     return rate
 
 
-def time_reader(work: Callable[[Any], object]) -> float:
+def time_reader(writer: AbstractContextManager[None], work: Callable[[Any], object]) -> float:
     import cudaring
     import torch
 
-    reader = cudaring.Reader()
-    reader.receive()
-    rate = rate_of(lambda: work(reader.receive()), torch.cuda.synchronize)
-    reader.abort()
-    return rate
+    with cudaring.Reader() as reader, writer:
+        reader.receive()
+        return rate_of(lambda: work(reader.receive()), torch.cuda.synchronize)
+
+
+def time_from_dlpack() -> float:
+    """PyTorch's own part, with an exporter that has next to nothing to do"""
+    import torch
+
+    source, to_dlpack = torch.empty(1080, 1920, 4, device="cuda"), torch.utils.dlpack.to_dlpack
+
+    class Exporter:
+        def __dlpack_device__(self) -> tuple[int, int]:
+            return 2, 0
+
+        def __dlpack__(self, **options: object) -> object:
+            return to_dlpack(source)
+
+    exporter = Exporter()
+    return rate_of(lambda: torch.from_dlpack(exporter), torch.cuda.synchronize)
 
 
 def tensor() -> None:
@@ -157,10 +172,7 @@ def tensor() -> None:
 
     for name, (width, height) in SIZES.items():
         is_target = name == "1080p"
-        with spawned(publish_slots, width, height):
-            ours = time_reader(torch.from_dlpack)
-            if is_target:
-                row("tensor", "receive and release alone, us", 1e6 / time_reader(id))
+        ours = time_reader(spawned(publish_slots, width, height), torch.from_dlpack)
         cost = 1e6 / ours
         row("tensor", f"{name}, us a frame", cost, 0, "under 25" * is_target, cost < 25)
         peer = time_appsink("cudadownload", width, height)
@@ -170,10 +182,16 @@ def tensor() -> None:
             compare("tensor", "  appsink after cudaringcopy", ours, peer, 10)
             compare("tensor", "  torch.multiprocessing", ours, time_queue(width, height), 3)
 
-    with launched(f"cudaringtestsrc ! {CUDA},format=RGBA,width=1920,height=1080 ! cudaringsink"):
-        row("tensor", "1080p, a working writer, us", 1e6 / time_reader(torch.from_dlpack))
-        summing = time_reader(lambda frame: torch.from_dlpack(frame)[540].sum())
-        row("tensor", "  and a sum of a row, us", 1e6 / summing)
+    working = f"cudaringtestsrc ! {CUDA},format=RGBA,width=1920,height=1080 ! cudaringsink"
+    for what, rate in {
+        "torch.from_dlpack alone": time_from_dlpack(),
+        "receive and release alone": time_reader(spawned(publish_slots, 1920, 1080), id),
+        "1080p from a working writer": time_reader(launched(working), torch.from_dlpack),
+        "  and a sum of a row": time_reader(
+            launched(working), lambda frame: torch.from_dlpack(frame)[540].sum()
+        ),
+    }.items():
+        row("tensor", f"{what}, us", 1e6 / rate)
 
 
 def send() -> None:

@@ -13,6 +13,7 @@
 #define MARK_INTERVAL (20 * CUDARING_MS)
 /* For a pool that we make ourselves: as many frames as our ring has with one reader */
 #define POOL_LIMIT 21
+#define ROW_SIZE 4096
 
 /* What unixfdsink sends without a copy. Its own allocator is a stub in some builds. */
 typedef GstFdAllocator MemfdAllocator;
@@ -191,6 +192,77 @@ on_frame (GstPad *pad, GstPadProbeInfo *info, gpointer counter)
   return GST_PAD_PROBE_OK;
 }
 
+/* A reader that uses frames, on a stream of its own */
+typedef struct {
+  GstCudaRingDeviceSet *set;
+  GstCudaContext *context;
+  gpointer stream;
+  CUdeviceptr row;
+} User;
+
+static User user;
+
+static void
+start_using (void)
+{
+  user.set = gst_cuda_ring_device_set_new ((gint[]){ 0 }, 1, 1, NULL);
+  user.context = GST_CUDA_CONTEXT (gst_cuda_ring_device_set_get_context (user.set, 0, NULL));
+  gst_cuda_ring_device_set_next_stream (user.set, 0, &user.stream, NULL);
+  gst_cuda_context_push (user.context);
+  CuMemAlloc (&user.row, ROW_SIZE);
+  gst_cuda_context_pop (NULL);
+}
+
+static void
+copy_row (gconstpointer data)
+{
+  gst_cuda_context_push (user.context);
+  CuMemcpyDtoDAsync (user.row, (CUdeviceptr) data, ROW_SIZE, user.stream);
+  gst_cuda_context_pop (NULL);
+}
+
+static void
+finish_using (gpointer unused)
+{
+  if (user.set)
+    gst_cuda_ring_device_set_synchronize (user.set, NULL);
+}
+
+G_NORETURN static void
+read_with_api (BenchControl *control, guint index)
+{
+  GError *error = NULL;
+  GstCudaRingReader *reader = gst_cuda_ring_reader_new ("default", &error, NULL);
+  BenchCounter counter = { control, &control->readers[index], { 0, 0 } };
+
+  for (GstCudaRingFrame *frame; !error && (frame = gst_cuda_ring_reader_next (reader, &error));) {
+    GstCudaRingArray plane;
+
+    if (user.set && gst_cuda_ring_frame_get_plane (frame, 0, &plane, &error) &&
+        gst_cuda_ring_frame_wait (frame, user.stream, &error))
+      copy_row (plane.data);
+    bench_count (&counter, finish_using, NULL);
+    gst_cuda_ring_frame_release (frame, user.stream, NULL);
+    g_object_unref (frame);
+  }
+  g_printerr ("%s\n", error ? error->message : "The stream ended.");
+  _exit (1);
+}
+
+static GstPadProbeReturn
+on_used_frame (GstPad *pad, GstPadProbeInfo *info, gpointer counter)
+{
+  GstMemory *memory = gst_buffer_peek_memory (GST_PAD_PROBE_INFO_BUFFER (info), 0);
+  GstMapInfo map;
+
+  if (gst_memory_map (memory, &map, GST_MAP_READ | GST_MAP_CUDA)) {
+    copy_row (map.data);
+    gst_memory_unmap (memory, &map);
+  }
+  bench_count (counter, finish_using, NULL);
+  return GST_PAD_PROBE_OK;
+}
+
 static GstElement *
 make_reader (BenchControl *control, guint index, const gchar *elements)
 {
@@ -201,61 +273,19 @@ make_reader (BenchControl *control, guint index, const gchar *elements)
   static BenchCounter counter;
 
   counter = (BenchCounter){ control, &control->readers[index], { 0, 0 } };
-  gst_pad_add_probe (end->sinkpads->data, GST_PAD_PROBE_TYPE_BUFFER, on_frame, &counter, NULL);
+  gst_pad_add_probe (end->sinkpads->data, GST_PAD_PROBE_TYPE_BUFFER,
+      user.set ? on_used_frame : on_frame, &counter, NULL);
   return pipeline;
-}
-
-static void
-finish_frame (gpointer frame)
-{
-  gst_cuda_ring_frame_wait (frame, NULL, NULL);
-}
-
-G_NORETURN static void
-read_with_api (BenchControl *control, guint index, gboolean uses_frames)
-{
-  GError *error = NULL;
-  GstCudaRingDeviceSet *set = gst_cuda_ring_device_set_new (NULL, 0, 1, &error);
-  GstCudaRingReader *reader = set ? gst_cuda_ring_reader_new ("default", &error, NULL) : NULL;
-  BenchCounter counter = { control, &control->readers[index], { 0, 0 } };
-  gpointer stream = NULL;
-
-  for (GstCudaRingFrame *frame; !error && (frame = gst_cuda_ring_reader_next (reader, &error));) {
-    GstCudaRingArray plane;
-
-    if (uses_frames && gst_cuda_ring_frame_get_plane (frame, 0, &plane, &error) &&
-        (stream || gst_cuda_ring_device_set_next_stream (set, plane.device_id, &stream, &error)))
-      gst_cuda_ring_frame_wait (frame, stream, &error);
-    bench_count (&counter, finish_frame, frame);
-    gst_cuda_ring_frame_release (frame, stream, NULL);
-    g_object_unref (frame);
-  }
-  g_printerr ("%s\n", error ? error->message : "The stream ended.");
-  _exit (1);
-}
-
-static GstPadProbeReturn
-use_frame (GstPad *pad, GstPadProbeInfo *info, gpointer unused)
-{
-  GstMemory *memory = gst_buffer_peek_memory (GST_PAD_PROBE_INFO_BUFFER (info), 0);
-  GstMapInfo map;
-
-  if (gst_is_cuda_memory (memory) && gst_memory_map (memory, &map, GST_MAP_READ | GST_MAP_CUDA))
-    gst_memory_unmap (memory, &map);
-  return GST_PAD_PROBE_OK;
 }
 
 void
 bench_read (BenchControl *control, guint index, const gchar *elements)
 {
+  if (g_str_has_suffix (elements, BENCH_USER))
+    start_using ();
   if (g_str_has_prefix (elements, BENCH_API))
-    read_with_api (control, index, g_str_equal (elements, BENCH_API_USER));
-
-  GstElement *pipeline = make_reader (control, index, elements);
-  GstElement *user = gst_bin_get_by_name (GST_BIN (pipeline), "user");
-  if (user)
-    gst_pad_add_probe (user->srcpads->data, GST_PAD_PROBE_TYPE_BUFFER, use_frame, NULL, NULL);
-  gst_element_set_state (pipeline, GST_STATE_PLAYING);
+    read_with_api (control, index);
+  gst_element_set_state (make_reader (control, index, elements), GST_STATE_PLAYING);
   for (;;)
     pause ();
 }

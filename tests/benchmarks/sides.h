@@ -49,11 +49,10 @@ void bench_count (BenchCounter *counter, void (*finish_work) (gpointer), gpointe
 G_NORETURN void bench_write (BenchControl *control, const gchar *caps, const gchar *elements);
 G_NORETURN void bench_read (BenchControl *control, guint index, const gchar *elements);
 
-/* In place of a reader's elements: the C API. One that uses frames takes each one's address, and
- * releases it after a stream. BENCH_USER does the like with cudaringsrc. */
+/* In place of a reader's elements: the C API */
 #define BENCH_API "api"
-#define BENCH_API_USER "api-user"
-#define BENCH_USER "cudaringsrc name=user"
+/* After either that or cudaringsrc: each frame has a row copied on the GPU. */
+#define BENCH_USER " name=user"
 
 /* The floor: a hand-over that costs nothing. The writer ends in BENCH_FLOOR_SINK and waits for its
  * work. The reader, spinning, then puts a frame of its own through @elements. */

@@ -115,7 +115,7 @@ def test_tensors_keep_their_type(dtype, pinned):
         assert torch.equal(torch.from_dlpack(reader.receive()).cpu(), sent)
 
 
-def test_a_graph_is_captured_while_releases_are_pending():
+def test_a_graph_is_captured_beside_releases_on_a_named_stream():
     writer, reader = cudaring.Writer(), cudaring.Reader()
     side, capturing, graph = torch.cuda.Stream(), torch.cuda.Stream(), torch.cuda.CUDAGraph()
     counter = filled(0).add_(0)
@@ -125,10 +125,13 @@ def test_a_graph_is_captured_while_releases_are_pending():
         with torch.cuda.stream(side):
             torch.cuda._sleep(DELAY)
         assert frame.planes[0].ptr
-        frame.release(side)
+        if frame.sequence < 2:
+            frame.release(side)
     with torch.cuda.stream(capturing):
         graph.capture_begin()
         counter.add_(1)
+        wait_until(lambda: writer.stats["slots-held"] == 1)
+        frame.release(side)
         wait_until(lambda: writer.stats["slots-held"] == 0)
         graph.capture_end()
     graph.replay()
