@@ -6,9 +6,8 @@
 #include "ring/subscriber.h"
 #include "ring/wait.h"
 
-/* How long a writer is given to answer a member, and one that did not the last time */
+/* How long a writer is given to answer a member */
 #define ANSWER_TIME (100 * CUDARING_MS)
-#define DEAF_ANSWER_TIME CUDARING_MS
 
 typedef struct {
   CudaRingLink link;
@@ -20,7 +19,7 @@ typedef struct {
   gboolean throttled; /* waiting for the GPU to finish with a frame */
 
   GPtrArray *chunks; /* oldest ring first */
-  gboolean hung_up, is_deaf;
+  gboolean hung_up;
   CudaRingTaken taken;
   guint64 lost; /* records whose memory never came */
 } ChannelLink;
@@ -45,8 +44,8 @@ channel_open (
     const CudaRingLink *base, int socket, const CudaRingReaderOptions *options, guint64 since)
 {
   ChannelLink *self = g_atomic_rc_box_new0 (ChannelLink);
-  CudaRingHello hello = { since, options->delivery, options->max_held, options->has_tag,
-    options->tag, options->is_passive, "" };
+  CudaRingHello hello = { since, options->delivery, options->max_held,
+    options->tag != CUDARING_ANY_TAG, (guint32) options->tag, options->is_passive, "" };
 
   if (options->group)
     g_strlcpy (hello.group, options->group, sizeof hello.group);
@@ -179,9 +178,12 @@ static CudaRingLinkResult
 take_record (ChannelLink *self, GError **error)
 {
   g_autoptr (GMutexLocker) locker = g_mutex_locker_new (&self->lock);
+  guint n_kept = g_atomic_int_get (&self->link.holder->n_kept);
 
-  /* Any frames beyond max_held are queued on the GPU, and will be back without our doing. */
-  self->throttled = cudaring_subscriber_is_sated (self->subscriber);
+  /* Any frames beyond max_held are queued on the GPU, and will be back without our doing. But not
+   * those that a pipeline keeps in a group, since that gets no copies in their place. */
+  self->throttled = cudaring_subscriber_is_sated (self->subscriber,
+      self->is_member && !self->link.is_program ? n_kept - MIN (n_kept, self->max_held) : 0);
   if (self->throttled)
     return CUDARING_LINK_EMPTY;
 
@@ -197,16 +199,19 @@ static void
 await_answer (ChannelLink *self)
 {
   struct pollfd hang_up = { cudaring_subscriber_get_socket (self->subscriber), 0, 0 };
-  guint64 start = cudaring_now (), limit = self->is_deaf ? DEAF_ANSWER_TIME : ANSWER_TIME;
+  guint64 start = cudaring_now ();
   CudaRingSpin spin = { 0 };
 
   cudaring_spin_begin (&spin, start);
-  while ((self->is_deaf = cudaring_subscriber_awaits_answer (self->subscriber))) {
+  while (cudaring_subscriber_awaits_answer (self->subscriber)) {
     guint64 now = cudaring_now ();
 
-    if (now - start >= limit ||
-        (!cudaring_spin_again (&spin) && cudaring_poll (&hang_up, 1, now + (now - start) / 8) > 0))
-      break;
+    if (now - start >= ANSWER_TIME ||
+        (!cudaring_spin_again (&spin) &&
+            cudaring_poll (&hang_up, 1, now + (now - start) / 8) > 0)) {
+      cudaring_subscriber_give_up (self->subscriber);
+      return;
+    }
   }
 }
 
@@ -233,6 +238,7 @@ fill_frame (ChannelLink *self, CudaRingChunk *chunk, CudaRingFrame *frame, GErro
   frame->live = cudaring_subscriber_get_liveness (self->subscriber) == CUDARING_LIVENESS_LIVE;
   frame->is_peek = self->link.query.peek;
   frame->is_dealt = taken->ticket >= 0;
+  frame->within_budget |= frame->is_dealt;
   if (!frame->is_peek)
     self->lost = 0;
   return cudaring_link_read_record (
@@ -277,7 +283,7 @@ channel_next (CudaRingLink *link, CudaRingFrame *frame, GError **error)
   while (!chunk) {
     CudaRingLinkResult result = take_record (self, error);
 
-    if (result == CUDARING_LINK_EMPTY && self->is_member && link->is_prompt) {
+    if (result == CUDARING_LINK_EMPTY && self->is_member && link->is_program) {
       await_answer (self);
       result = take_record (self, error);
     }

@@ -101,7 +101,7 @@ begin_session (EglWriter *self, int socket, GError **error)
 static gboolean
 admit (EglWriter *self, GError **error)
 {
-  int socket = accept4 (self->listener->socket, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
+  int socket = cudaring_listener_accept (self->listener);
 
   if (socket < 0)
     return (errno != EMFILE && errno != ENFILE) ||

@@ -19,8 +19,10 @@ typedef struct {
   CudaRingReader *reader;
   CudaRingHome *home;
   gboolean has_frames;
-  gboolean has_failed; /* and the program has been told */
-  GError *error;       /* that it has yet to be told */
+  gboolean is_spent;      /* its stream is over, and frames are left that did not match */
+  gboolean is_in_the_way; /* of the next writer, since those must not be lost */
+  gboolean has_failed;    /* and the program has been told */
+  GError *error;          /* that it has yet to be told */
 
   /*< private >*/
   const CudaRingFeedOptions *options;

@@ -13,6 +13,7 @@ enum {
   PROP_MAX_HELD,
   PROP_ON_EOS,
   PROP_GROUP,
+  PROP_TAG,
   PROP_PASSIVE,
   PROP_WRITABLE,
   PROP_MEMORY,
@@ -92,6 +93,9 @@ check_request (
 
   if (query->tag < GST_CUDA_RING_ANY_TAG || query->tag > G_MAXUINT32)
     return cudaring_refuse (error, INVALID, "A tag is a number from 0 to %u.", G_MAXUINT32);
+  if (options->tag != CUDARING_ANY_TAG && !cudaring_tag_matches (query->tag, options->tag))
+    return cudaring_refuse (error, INVALID,
+        "This reader has only the frames with tag %" G_GINT64_FORMAT ".", options->tag);
   if (query->again && (options->delivery != CUDARING_DELIVERY_LATEST || options->group))
     return cudaring_refuse (
         error, INVALID, "Only a reader with delivery=latest and no group can have a frame again.");
@@ -109,16 +113,22 @@ gst_cuda_ring_reader_receive (GstCudaRingReader *self, const gchar *channel, gin
   g_return_val_if_fail (GST_IS_CUDA_RING_READER (self) && self->inbox.roster, NULL);
 
   CudaRingQuery query = { tag, (flags & GST_CUDA_RING_RECEIVE_PEEK) != 0,
-    (flags & GST_CUDA_RING_RECEIVE_AGAIN) != 0 };
+    (flags & GST_CUDA_RING_RECEIVE_AGAIN) != 0, FALSE };
   guint64 deadline = cudaring_deadline_from (timeout);
+  /* A member has one request at a time. */
+  gboolean takes_turn = self->options.reader.group != NULL;
 
-  if (!check_request (self, channel, &query, error) ||
-      !cudaring_handle_enter (&self->handle, deadline, cancellable, error))
+  if (!cudaring_handle_check (&self->handle, cancellable, error) ||
+      !check_request (self, channel, &query, error) ||
+      (takes_turn && !cudaring_handle_enter (&self->handle, deadline, cancellable, error)))
     return NULL;
+  if (self->options.reader.tag != CUDARING_ANY_TAG)
+    query.tag = CUDARING_ANY_TAG;
 
   GstCudaRingFrame *frame =
       cudaring_inbox_receive (&self->inbox, channel, &query, deadline, cancellable, error);
-  cudaring_handle_leave (&self->handle);
+  if (takes_turn)
+    cudaring_handle_leave (&self->handle);
   return frame;
 }
 
@@ -141,12 +151,7 @@ gst_cuda_ring_reader_get_fd (GstCudaRingReader *self, GError **error)
 
   if (!cudaring_handle_check (&self->handle, NULL, error))
     return -1;
-  /* If another thread is receiving, it arms the descriptor when it is done. */
-  if (g_atomic_int_compare_and_exchange (&self->inbox.is_polled, FALSE, TRUE) &&
-      cudaring_handle_enter (&self->handle, 0, NULL, NULL)) {
-    cudaring_inbox_arm (&self->inbox);
-    cudaring_handle_leave (&self->handle);
-  }
+  cudaring_inbox_start_polling (&self->inbox);
   return self->inbox.roster->news;
 }
 
@@ -213,6 +218,9 @@ gst_cuda_ring_reader_set_property (GObject *object, guint id, const GValue *valu
     case PROP_GROUP:
       options->group = g_value_dup_string (value);
       break;
+    case PROP_TAG:
+      options->tag = g_value_get_int64 (value);
+      break;
     case PROP_PASSIVE:
       options->is_passive = g_value_get_boolean (value);
       break;
@@ -236,7 +244,7 @@ gst_cuda_ring_reader_finalize (GObject *object)
   GstCudaRingReader *self = GST_CUDA_RING_READER (object);
 
   if (!cudaring_handle_is_inherited (&self->handle))
-    g_clear_pointer (&self->inbox.roster, cudaring_roster_free);
+    cudaring_inbox_clear (&self->inbox);
   g_strfreev (self->channels);
   g_free (self->options.reader.directory);
   g_free (self->options.reader.group);
@@ -272,6 +280,7 @@ gst_cuda_ring_reader_class_init (GstCudaRingReaderClass *klass)
           CUDARING_MAX_HELD, CUDARING_DEFAULT_MAX_HELD, flags));
   g_object_class_install_property (object_class, PROP_ON_EOS, cudaring_param_on_eos (flags));
   g_object_class_install_property (object_class, PROP_GROUP, cudaring_param_group (flags));
+  g_object_class_install_property (object_class, PROP_TAG, cudaring_param_only_tag (flags));
   g_object_class_install_property (object_class, PROP_PASSIVE,
       g_param_spec_boolean ("passive", "Passive",
           "The writer does not count this reader, and never waits for it", FALSE, flags));

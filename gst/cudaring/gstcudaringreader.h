@@ -10,8 +10,8 @@ G_BEGIN_DECLS
  * GstCudaRingReader:
  *
  * Receives the frames of one or more channels. It counts as their reader from when it is made, so a
- * writer that is not live starts, and then waits for it. Threads that receive take turns, each for
- * the whole of its call.
+ * writer that is not live starts, and then waits for it. Several threads may wait at once; in a
+ * group they take turns, each for the whole of its call.
  */
 #define GST_TYPE_CUDA_RING_READER (gst_cuda_ring_reader_get_type ())
 G_DECLARE_FINAL_TYPE (GstCudaRingReader, gst_cuda_ring_reader, GST, CUDA_RING_READER, GObject)

@@ -1,35 +1,17 @@
 /* SPDX-License-Identifier: MIT */
 #include "cudaring/handle.h"
 
+#include "ring/fork.h"
 #include "ring/wait.h"
-
-#include <pthread.h>
 
 /* How often one who waits for a turn looks at its cancellable */
 #define LOOK_INTERVAL (10 * CUDARING_MS)
 
-static guint n_forks;
-
-static void
-count_fork (void)
-{
-  n_forks++;
-}
-
-static gpointer
-init_once (gpointer unused)
-{
-  gst_init (NULL, NULL);
-  pthread_atfork (NULL, NULL, count_fork);
-  return NULL;
-}
-
 void
 cudaring_init (void)
 {
-  static GOnce once = G_ONCE_INIT;
-
-  g_once (&once, init_once, NULL);
+  if (!gst_is_initialized ())
+    gst_init (NULL, NULL);
 }
 
 guint64
@@ -42,7 +24,7 @@ void
 cudaring_handle_init (CudaRingHandle *self, const gchar *when_closed)
 {
   cudaring_init ();
-  *self = (CudaRingHandle){ .when_closed = when_closed, .process = n_forks };
+  *self = (CudaRingHandle){ .when_closed = when_closed, .process = cudaring_count_forks () };
   g_mutex_init (&self->lock);
   g_cond_init (&self->freed);
 }
@@ -59,7 +41,7 @@ cudaring_handle_clear (CudaRingHandle *self)
 gboolean
 cudaring_handle_is_inherited (const CudaRingHandle *self)
 {
-  return self->process != n_forks;
+  return self->process != cudaring_count_forks ();
 }
 
 gboolean
@@ -101,8 +83,10 @@ cudaring_handle_enter (
     return fail_closed (self, error);
 
   g_autoptr (GMutexLocker) locker = g_mutex_locker_new (&self->lock);
-  while (cudaring_handle_check (self, cancellable, error)) {
-    if (!self->is_taken)
+  /* One who has only just left does not get ahead of those who wait. */
+  for (gboolean is_next = self->n_waiting == 0; cudaring_handle_check (self, cancellable, error);
+      is_next = TRUE) {
+    if (!self->is_taken && is_next)
       return self->is_taken = TRUE;
 
     guint64 now = cudaring_now ();

@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 #include "cudaring/inbox.h"
 
+#include "ring/shm.h"
+
 /* While frames flow from one channel, the others' sockets are read this often. */
 #define HEARING_INTERVAL (500 * CUDARING_US)
 
@@ -69,7 +71,9 @@ note_end (CudaRingInbox *self, Search *search, CudaRingFeed *feed)
     feed->has_failed = TRUE;
   }
   g_clear_error (&feed->error);
-  if (cudaring_reader_has_rest (feed->reader)) {
+  feed->is_spent = cudaring_reader_has_rest (feed->reader, FALSE);
+  if (feed->is_spent) {
+    search->full = feed->is_in_the_way ? feed : search->full;
     search->n_ended++;
     return FALSE;
   }
@@ -125,14 +129,24 @@ has_ended (CudaRingInbox *self, const Search *search)
     return FALSE;
   if (search->n_ended > 0)
     return TRUE;
-  return search->channel ? cudaring_roster_is_over (roster, search->channel)
-                         : !roster->has_patterns || self->has_an_end;
+  return search->channel
+      ? cudaring_roster_is_over (roster, search->channel)
+      : !roster->has_patterns || (self->has_an_end && g_hash_table_size (roster->absent) == 0);
+}
+
+/* For when this thread may have used up what would have woken the others */
+static void
+wake_sleepers (CudaRingInbox *self)
+{
+  for (GSList *bell = self->sleepers; bell; bell = bell->next)
+    cudaring_bell_ring (GPOINTER_TO_INT (bell->data));
 }
 
 static void
 hear (CudaRingInbox *self, guint64 now)
 {
-  cudaring_roster_hear (self->roster);
+  if (cudaring_roster_hear (self->roster))
+    wake_sleepers (self);
   self->last_heard = now;
 }
 
@@ -142,7 +156,8 @@ conclude (CudaRingInbox *self, Search *search, const CudaRingQuery *query, gbool
 {
   CudaRingRoster *roster = self->roster;
 
-  if (!cudaring_roster_check (roster, &search->error) || go_round (self, search, query, TRUE))
+  search->error = g_steal_pointer (&roster->error);
+  if (go_round (self, search, query, TRUE))
     return TRUE;
   if (search->full && search->n_open == 0) {
     /* Frames that only await the GPU will make room. */
@@ -171,37 +186,53 @@ conclude (CudaRingInbox *self, Search *search, const CudaRingQuery *query, gbool
 }
 
 static void
-ring_bell (GCancellable *cancellable, gpointer roster)
+ring_bell (GCancellable *cancellable, gpointer bell)
 {
-  cudaring_bell_ring (((CudaRingRoster *) roster)->bell);
+  cudaring_bell_ring (GPOINTER_TO_INT (bell));
 }
 
-static void
-sleep_until (CudaRingInbox *self, guint64 deadline, GCancellable *cancellable)
+static gboolean
+sleep_until (CudaRingInbox *self, guint64 deadline, GCancellable *cancellable, GError **error)
 {
   CudaRingRoster *roster = self->roster;
-  struct pollfd news = { roster->news, POLLIN, 0 };
+  int bell =
+      self->spare_bells ? GPOINTER_TO_INT (self->spare_bells->data) : cudaring_bell_new (error);
+  struct pollfd fds[] = { { roster->news, POLLIN, 0 }, { bell, POLLIN, 0 } };
+  CudaRingRhythm rhythm = self->rhythm;
+  gpointer own = GINT_TO_POINTER (bell);
 
+  if (bell < 0)
+    return FALSE;
+  self->spare_bells = g_slist_remove (self->spare_bells, own);
+  self->sleepers = g_slist_prepend (self->sleepers, own);
   g_mutex_unlock (&roster->lock);
+
   gulong handler =
-      cancellable ? g_cancellable_connect (cancellable, G_CALLBACK (ring_bell), roster, NULL) : 0;
+      cancellable ? g_cancellable_connect (cancellable, G_CALLBACK (ring_bell), own, NULL) : 0;
   /* Our last hearing may have swallowed the bell of a close. */
   gboolean is_due = !cudaring_handle_is_closed (self->handle) &&
-      cudaring_rhythm_poll (&self->rhythm, &news, 1, deadline);
+      cudaring_rhythm_poll (&rhythm, fds, G_N_ELEMENTS (fds), deadline);
   g_cancellable_disconnect (cancellable, handler);
-  g_mutex_lock (&roster->lock);
+  if (fds[1].revents)
+    cudaring_bell_clear (bell);
 
-  if (is_due || news.revents)
+  g_mutex_lock (&roster->lock);
+  self->sleepers = g_slist_remove (self->sleepers, own);
+  self->spare_bells = g_slist_prepend (self->spare_bells, own);
+  self->rhythm.oversleep = rhythm.oversleep;
+  if (is_due || fds[0].revents)
     cudaring_spin_renew (&self->spin);
-  if (is_due && roster->feeds->len == 1)
+  if (is_due && roster->feeds->len == 1 && !self->sleepers)
     cudaring_reader_end_doze (feed_at (self, 0)->reader);
+  return cudaring_handle_check (self->handle, cancellable, error);
 }
 
 static void
 search_until (CudaRingInbox *self, Search *search, guint64 deadline, GCancellable *cancellable)
 {
   /* A frame that it has had counts only once it is clear that the stream goes on. */
-  CudaRingQuery fresh = { search->query.tag, search->query.peek, FALSE };
+  CudaRingQuery fresh = { search->query.tag, search->query.peek, FALSE,
+    self->roster->feeds->len > 1 && !search->channel };
   guint64 now = cudaring_now ();
 
   cudaring_spin_begin (&self->spin, now);
@@ -209,43 +240,46 @@ search_until (CudaRingInbox *self, Search *search, guint64 deadline, GCancellabl
     hear (self, now);
   while (!go_round (self, search, &fresh, FALSE)) {
     now = cudaring_now ();
-    if (now < deadline && !search->query.again && cudaring_spin_again (&self->spin))
+    if (now < deadline && !search->query.again && !self->sleepers &&
+        cudaring_spin_again (&self->spin))
       continue;
     hear (self, now);
-    if (conclude (self, search, &fresh, now >= deadline))
-      break;
-    sleep_until (self, deadline, cancellable);
-    if (!cudaring_handle_check (self->handle, cancellable, &search->error))
+    if (conclude (self, search, &fresh, now >= deadline) ||
+        !sleep_until (self, deadline, cancellable, &search->error))
       break;
   }
   cudaring_spin_end (&self->spin, cudaring_now ());
 }
 
 static void
-arm_locked (CudaRingInbox *self)
+arm (CudaRingInbox *self)
 {
   CudaRingRoster *roster = self->roster;
+  Search nothing = { NULL };
   /* A member cannot look without asking, and then it would count as free. */
-  gboolean is_ready = roster->options->reader.group ||
-      (roster->feeds->len == 0 && !roster->has_patterns && !roster->options->reader.wait_after_eos);
+  gboolean is_ready = roster->options->reader.group || roster->error;
 
   hear (self, cudaring_now ());
   for (guint i = 0; i < roster->feeds->len && !is_ready; i++) {
     g_auto (CudaRingFrame) frame = { .hold = NULL };
+    CudaRingFeed *feed = feed_at (self, i);
 
-    is_ready = look (self, feed_at (self, i), &(CudaRingQuery){ CUDARING_ANY_TAG, TRUE, FALSE },
-                   TRUE, &frame) != CUDARING_FLOW_IDLE;
+    is_ready = look (self, feed, &(CudaRingQuery){ .tag = CUDARING_ANY_TAG, .peek = TRUE }, TRUE,
+                   &frame) != CUDARING_FLOW_IDLE;
+    nothing.n_open += cudaring_roster_expects (roster, feed);
   }
-  if (is_ready)
+  if (is_ready || has_ended (self, &nothing))
     cudaring_bell_ring (roster->bell);
 }
 
 void
-cudaring_inbox_arm (CudaRingInbox *self)
+cudaring_inbox_start_polling (CudaRingInbox *self)
 {
   g_autoptr (GMutexLocker) locker = g_mutex_locker_new (&self->roster->lock);
 
-  arm_locked (self);
+  if (!self->is_polled)
+    arm (self);
+  self->is_polled = TRUE;
 }
 
 GstCudaRingFrame *
@@ -254,20 +288,32 @@ cudaring_inbox_receive (CudaRingInbox *self, const gchar *channel, const CudaRin
 {
   g_autoptr (GMutexLocker) locker = g_mutex_locker_new (&self->roster->lock);
   Search search = { channel, *query, NULL, NULL, 0, 0, NULL };
-  gboolean is_polled = g_atomic_int_get (&self->is_polled);
 
-  if (check_budget (self, &search))
+  if (cudaring_handle_check (self->handle, cancellable, &search.error) &&
+      check_budget (self, &search))
     search_until (self, &search, deadline, cancellable);
 
   /* One who goes back to poll stays free, and is woken by what the search has set up. */
-  if (!is_polled ||
-      !g_error_matches (search.error, GST_CUDA_RING_ERROR, GST_CUDA_RING_ERROR_TIMED_OUT)) {
-    for (guint i = 0; self->roster->options->reader.group && i < self->roster->feeds->len; i++)
+  gboolean stays_free = self->is_polled &&
+      g_error_matches (search.error, GST_CUDA_RING_ERROR, GST_CUDA_RING_ERROR_TIMED_OUT);
+  for (guint i = 0; self->roster->options->reader.group && i < self->roster->feeds->len; i++) {
+    if (!stays_free || !is_wanted (&search, feed_at (self, i)))
       cudaring_reader_withdraw (feed_at (self, i)->reader);
-    if (is_polled)
-      arm_locked (self);
   }
+  if (self->is_polled && !stays_free)
+    arm (self);
+  if (!g_error_matches (search.error, GST_CUDA_RING_ERROR, GST_CUDA_RING_ERROR_TIMED_OUT))
+    wake_sleepers (self);
   if (search.error)
     g_propagate_error (error, search.error);
   return search.frame;
+}
+
+void
+cudaring_inbox_clear (CudaRingInbox *self)
+{
+  for (GSList *bell = self->spare_bells; bell; bell = bell->next)
+    cudaring_close (&(int){ GPOINTER_TO_INT (bell->data) });
+  g_slist_free (self->spare_bells);
+  g_clear_pointer (&self->roster, cudaring_roster_free);
 }

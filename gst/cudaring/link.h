@@ -27,9 +27,9 @@ typedef struct {
 
   /* For a channel */
   CudaRingQuery query;
-  gboolean is_prompt; /* a look finds out whether a group has a frame */
-  gboolean has_rest;  /* set when the stream is over: frames are left that did not match */
-  gboolean owes_rest; /* and they must not be lost */
+  gboolean is_program; /* so a look finds out at once whether a group has a frame */
+  gboolean has_rest;   /* set when the stream is over: frames are left that did not match */
+  gboolean owes_rest;  /* and they must not be lost */
 
   CudaRingStream stream;
   guint32 stream_serial; /* 0 before the first frame */

@@ -42,7 +42,7 @@ static GstBuffer *
 copy_frame (CudaRingOutput *self, CudaRingFrame *frame, CudaRingDevice *gpu, GError **error)
 {
   /* If this member dies while it works on the copy, the frame is to go to another. */
-  gboolean keeps_slot = frame->is_dealt && frame->within_budget;
+  gboolean keeps_slot = frame->is_dealt;
   g_autoptr (GstBuffer) slot = cudaring_frame_lend (frame, gpu, keeps_slot);
   g_autoptr (GstBuffer) copy = cudaring_store_acquire (self->copies, &self->format, error);
 

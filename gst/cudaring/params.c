@@ -89,6 +89,13 @@ cudaring_param_group (GParamFlags flags)
       flags);
 }
 
+GParamSpec *
+cudaring_param_only_tag (GParamFlags flags)
+{
+  return g_param_spec_int64 ("tag", "Tag", "Pass only the frames with this tag (-1 = all)",
+      CUDARING_ANY_TAG, G_MAXUINT32, CUDARING_ANY_TAG, flags);
+}
+
 GType
 cudaring_register_enum (gsize *type, const gchar *name, const GEnumValue *values)
 {

@@ -26,6 +26,7 @@ GParamSpec *cudaring_param_permissions (GParamFlags flags);
 GParamSpec *cudaring_param_delivery (GParamFlags flags);
 GParamSpec *cudaring_param_on_eos (GParamFlags flags);
 GParamSpec *cudaring_param_group (GParamFlags flags);
+GParamSpec *cudaring_param_only_tag (GParamFlags flags);
 
 /* @type starts as 0, and @values must be static. */
 GType cudaring_register_enum (gsize *type, const gchar *name, const GEnumValue *values);

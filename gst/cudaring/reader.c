@@ -213,7 +213,7 @@ try_to_connect (CudaRingReader *self, int *socket, GError **error)
       .owner = self->owner,
       .open_gpu = self->open_gpu,
       .query = *CUDARING_QUERY_NEXT,
-      .is_prompt = self->news >= 0 };
+      .is_program = self->news >= 0 };
 
     self->link = self->transport->open (&base, *socket, &self->wanted, self->since);
   }
@@ -355,7 +355,7 @@ note_frame (CudaRingReader *self, const CudaRingFrame *frame, guint64 now)
       ? 0
       : self->transport->get_missed (self->link);
 
-  if (missed > 0 && !self->options.is_passive)
+  if (missed > 0)
     cudaring_report_warning (self->owner,
         "Joined %s late and missed %" G_GUINT64_FORMAT
         " frames. Raise `min-readers` on its writer to have it wait.",
@@ -482,9 +482,9 @@ cudaring_reader_look (CudaRingReader *self, const CudaRingQuery *query, gboolean
 }
 
 gboolean
-cudaring_reader_has_rest (CudaRingReader *self)
+cudaring_reader_has_rest (CudaRingReader *self, gboolean is_owed)
 {
-  return self->link && self->link->has_rest;
+  return self->link && (is_owed ? self->link->owes_rest : self->link->has_rest);
 }
 
 void

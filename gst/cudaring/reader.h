@@ -30,8 +30,7 @@ typedef struct {
 
   /* For a channel */
   gchar *group; /* may be NULL */
-  gboolean has_tag;
-  guint32 tag;
+  gint64 tag;   /* the only one that it wants, or CUDARING_ANY_TAG */
   gboolean is_passive;
 
   /* For an EGLStream */
@@ -106,8 +105,9 @@ void cudaring_reader_end_doze (CudaRingReader *reader);
  * give CUDARING_FLOW_FULL. After an IDLE for one who @will_sleep, any change brings an event. */
 GstFlowReturn cudaring_reader_look (CudaRingReader *reader, const CudaRingQuery *query,
     gboolean will_sleep, CudaRingFrame *frame, GError **error);
-/* After a look that found the stream over: whether frames are left that did not match */
-gboolean cudaring_reader_has_rest (CudaRingReader *reader);
+/* After a look that found the stream over: whether frames are left that did not match and, with
+ * @is_owed, must not be lost */
+gboolean cudaring_reader_has_rest (CudaRingReader *reader, gboolean is_owed);
 /* A group's member is no longer free. */
 void cudaring_reader_withdraw (CudaRingReader *reader);
 

@@ -64,16 +64,30 @@ has_next_writer (CudaRingRoster *self, const gchar *channel, guint64 last)
   return identity != 0 && identity != last;
 }
 
+static CudaRingFeed *
+find_feed (CudaRingRoster *self, const gchar *channel)
+{
+  guint index;
+
+  return g_ptr_array_find_with_equal_func (self->feeds, channel, has_name, &index)
+      ? g_ptr_array_index (self->feeds, index)
+      : NULL;
+}
+
 static gboolean
 take_up (CudaRingRoster *self, const gchar *channel)
 {
-  const guint64 *last = g_hash_table_lookup (self->over, channel);
-  CudaRingFeed *feed;
-  guint index;
+  CudaRingFeed *feed = find_feed (self, channel);
 
-  if (g_ptr_array_find_with_equal_func (self->feeds, channel, has_name, &index)) {
-    feed = g_ptr_array_index (self->feeds, index);
-  } else {
+  if (feed && feed->is_spent && !feed->is_in_the_way &&
+      has_next_writer (self, channel, cudaring_reader_get_writer (feed->reader))) {
+    if (cudaring_reader_has_rest (feed->reader, TRUE))
+      return feed->is_in_the_way = TRUE;
+    cudaring_roster_retire (self, g_steal_pointer (&feed));
+  }
+  if (!feed) {
+    const guint64 *last = g_hash_table_lookup (self->over, channel);
+
     if (self->error || (last && !has_next_writer (self, channel, *last)))
       return FALSE;
     feed = cudaring_feed_new (
@@ -81,6 +95,7 @@ take_up (CudaRingRoster *self, const gchar *channel)
     if (!feed)
       return TRUE;
     g_hash_table_remove (self->over, channel);
+    feed->has_frames = g_hash_table_remove (self->absent, channel);
     g_ptr_array_add (self->feeds, feed);
   }
   return !feed->error && !cudaring_reader_is_connected (feed->reader) &&
@@ -89,19 +104,19 @@ take_up (CudaRingRoster *self, const gchar *channel)
 }
 
 /* Those that a pattern found, and whose writers have gone with their sockets */
-static gboolean
+static void
 forget_gone (CudaRingRoster *self, GPtrArray *found)
 {
-  guint n_feeds = self->feeds->len;
-
-  for (guint i = n_feeds; i-- > 0;) {
+  for (guint i = self->feeds->len; i-- > 0;) {
     CudaRingFeed *feed = g_ptr_array_index (self->feeds, i);
 
-    if (!feed->error && !cudaring_reader_is_connected (feed->reader) &&
-        !g_ptr_array_find_with_equal_func (found, feed->name, g_str_equal, NULL))
-      g_ptr_array_remove_index (self->feeds, i);
+    if (feed->error || cudaring_reader_is_connected (feed->reader) ||
+        g_ptr_array_find_with_equal_func (found, feed->name, g_str_equal, NULL))
+      continue;
+    if (feed->has_frames)
+      g_hash_table_add (self->absent, g_strdup (feed->name));
+    g_ptr_array_remove_index (self->feeds, i);
   }
-  return self->feeds->len < n_feeds;
 }
 
 gboolean
@@ -122,7 +137,8 @@ cudaring_roster_scout (CudaRingRoster *self)
   }
   for (guint i = 0; i < found->len; i++)
     has_news |= take_up (self, g_ptr_array_index (found, i));
-  return forget_gone (self, found) || has_news;
+  forget_gone (self, found);
+  return has_news;
 }
 
 static gboolean
@@ -189,13 +205,15 @@ cudaring_roster_alert (CudaRingRoster *self)
   g_cond_signal (&self->needs_scout);
 }
 
-void
+gboolean
 cudaring_roster_hear (CudaRingRoster *self)
 {
   struct epoll_event events[64];
+  gboolean has_news = FALSE;
 
   for (int n_events = G_N_ELEMENTS (events); n_events == G_N_ELEMENTS (events);) {
     n_events = epoll_wait (self->news, events, G_N_ELEMENTS (events), 0);
+    has_news |= n_events > 0;
     for (guint i = 0; i < self->feeds->len; i++) {
       CudaRingFeed *feed = g_ptr_array_index (self->feeds, i);
 
@@ -205,6 +223,7 @@ cudaring_roster_hear (CudaRingRoster *self)
       }
     }
   }
+  return has_news;
 }
 
 void
@@ -216,15 +235,6 @@ cudaring_roster_retire (CudaRingRoster *self, CudaRingFeed *feed)
   cudaring_reader_leave (feed->reader, feed->has_failed);
   g_ptr_array_remove (self->feeds, feed);
   cudaring_roster_alert (self);
-}
-
-gboolean
-cudaring_roster_check (CudaRingRoster *self, GError **error)
-{
-  if (!self->error)
-    return TRUE;
-  g_propagate_error (error, g_steal_pointer (&self->error));
-  return FALSE;
 }
 
 static gboolean
@@ -258,8 +268,10 @@ start (CudaRingRoster *self, GError **error)
     return cudaring_fail_errno (error, "Could not create a poll set");
 
   cudaring_roster_scout (self);
-  if (!cudaring_roster_check (self, error))
+  if (self->error) {
+    g_propagate_error (error, g_steal_pointer (&self->error));
     return FALSE;
+  }
   self->scout = g_thread_new ("cudaring-scout", run_scout, self);
   return TRUE;
 }
@@ -271,6 +283,7 @@ cudaring_roster_new (const gchar *const *names, const CudaRingFeedOptions *optio
 
   *self = (CudaRingRoster){ options, -1, -1,
     .feeds = g_ptr_array_new_with_free_func ((GDestroyNotify) cudaring_feed_free),
+    .absent = g_hash_table_new_full (g_str_hash, g_str_equal, g_free, NULL),
     .names = g_strdupv ((gchar **) names),
     .over = g_hash_table_new_full (g_str_hash, g_str_equal, g_free, g_free),
     .since = cudaring_now () };
@@ -310,6 +323,7 @@ cudaring_roster_free (CudaRingRoster *self)
   g_ptr_array_unref (self->feeds);
   g_strfreev (self->names);
   g_hash_table_unref (self->over);
+  g_hash_table_unref (self->absent);
   g_clear_error (&self->error);
   g_cond_clear (&self->needs_scout);
   g_mutex_clear (&self->lock);

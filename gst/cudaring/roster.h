@@ -13,12 +13,13 @@ typedef struct {
   GMutex lock;      /* for all that follows, and for the feeds */
   GPtrArray *feeds; /* those that are not over */
   gboolean has_patterns;
+  GHashTable *absent; /* the names of cameras that a pattern found, and that may be back */
+  GError *error;      /* why a feed could not be made, until the program is told */
 
   /*< private >*/
   GStrv names;
   GHashTable *over; /* the identity of its last writer, by name */
   guint64 since, last_key;
-  GError *error;
   GThread *scout;
   GCond needs_scout;
   gboolean is_closing, has_told;
@@ -39,12 +40,10 @@ gboolean cudaring_roster_covers (CudaRingRoster *roster, const gchar *channel);
 gboolean cudaring_roster_scout (CudaRingRoster *roster);
 /* For when a feed may have lost its writer */
 void cudaring_roster_alert (CudaRingRoster *roster);
-/* Passes the events on to the feeds' readers. */
-void cudaring_roster_hear (CudaRingRoster *roster);
+/* Passes the events on to the feeds' readers. TRUE if there were any. */
+gboolean cudaring_roster_hear (CudaRingRoster *roster);
 /* The stream of @feed has ended or failed. A pattern, or `on-eos`, may take up its next writer. */
 void cudaring_roster_retire (CudaRingRoster *roster, CudaRingFeed *feed);
 gboolean cudaring_roster_is_over (CudaRingRoster *roster, const gchar *channel);
 /* FALSE for what a pattern has found that may be only a dead writer's socket */
 gboolean cudaring_roster_expects (CudaRingRoster *roster, const CudaRingFeed *feed);
-/* Fails, once, if a feed could not be made. */
-gboolean cudaring_roster_check (CudaRingRoster *roster, GError **error);

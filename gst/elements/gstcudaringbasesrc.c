@@ -255,6 +255,7 @@ next_buffer (GstCudaRingBaseSrc *self, GstBuffer **buffer, GError **error)
   if (!*buffer)
     return GST_FLOW_ERROR;
   self->must_drain = self->output.writes_back;
+  self->pushed = frame.is_dealt ? gst_buffer_ref (*buffer) : NULL;
   if (copied || frame.was_copied)
     cudaring_stats_count (cudaring_reader_peek_stats (self->reader), CUDARING_COUNT_COPIED, 1);
   return GST_FLOW_OK;
@@ -283,6 +284,7 @@ gst_cuda_ring_base_src_create (GstPushSrc *src, GstBuffer **buffer)
   g_autoptr (GError) error = NULL;
   GstFlowReturn flow;
 
+  gst_clear_buffer (&self->pushed);
   do
     flow = next_buffer (self, buffer, &error);
   while (flow == FLOW_AGAIN);
@@ -306,6 +308,7 @@ on_event (GstPad *pad, GstPadProbeInfo *info, gpointer data)
    * EOS. From then on the writer must not wait for us. */
   if (GST_EVENT_TYPE (event) == GST_EVENT_EOS) {
     cudaring_reader_leave (self->reader, FALSE);
+    gst_clear_buffer (&self->pushed);
     drain (self);
   } else if (GST_EVENT_TYPE (event) == GST_EVENT_QOS) {
     g_atomic_int_set (&self->timeline.drops_late_frames, TRUE);
@@ -317,6 +320,17 @@ on_event (GstPad *pad, GstPadProbeInfo *info, gpointer data)
   if (resets_time)
     g_atomic_int_set (&self->time_was_reset, TRUE);
   return GST_PAD_PROBE_OK;
+}
+
+/* The base class tells of a push that failed only by this error, which comes before its EOS. */
+static gboolean
+gst_cuda_ring_base_src_post_message (GstElement *element, GstMessage *message)
+{
+  GstCudaRingBaseSrc *self = GST_CUDA_RING_BASE_SRC (element);
+
+  if (GST_MESSAGE_TYPE (message) == GST_MESSAGE_ERROR && self->pushed)
+    cudaring_reader_leave (self->reader, TRUE);
+  return GST_ELEMENT_CLASS (parent_class)->post_message (element, message);
 }
 
 static gboolean
@@ -357,6 +371,8 @@ gst_cuda_ring_base_src_stop (GstBaseSrc *src)
 {
   GstCudaRingBaseSrc *self = GST_CUDA_RING_BASE_SRC (src);
 
+  cudaring_reader_leave (self->reader, self->pushed != NULL);
+  gst_clear_buffer (&self->pushed);
   cudaring_reader_close (self->reader);
   cudaring_output_reset (&self->output);
   cudaring_gpu_reset (&self->gpu);
@@ -499,7 +515,9 @@ static void
 gst_cuda_ring_base_src_init (GstCudaRingBaseSrc *self)
 {
   cudaring_gpu_init (&self->gpu, self);
-  self->options = (CudaRingReaderOptions){ .max_held = CUDARING_DEFAULT_MAX_HELD, .device_id = -1 };
+  self->options = (CudaRingReaderOptions){
+    .max_held = CUDARING_DEFAULT_MAX_HELD, .tag = CUDARING_ANY_TAG, .device_id = -1
+  };
 
   gst_base_src_set_format (GST_BASE_SRC (self), GST_FORMAT_TIME);
   /* Only the writer knows where the stream ends. */
@@ -544,6 +562,7 @@ gst_cuda_ring_base_src_class_init (GstCudaRingBaseSrcClass *klass)
   gst_type_mark_as_plugin_api (G_TYPE_FROM_CLASS (klass), 0);
   gst_element_class_add_static_pad_template (element_class, &src_template);
   element_class->change_state = GST_DEBUG_FUNCPTR (gst_cuda_ring_base_src_change_state);
+  element_class->post_message = GST_DEBUG_FUNCPTR (gst_cuda_ring_base_src_post_message);
   element_class->set_context = GST_DEBUG_FUNCPTR (gst_cuda_ring_base_src_set_context);
 
   src_class->start = GST_DEBUG_FUNCPTR (gst_cuda_ring_base_src_start);

@@ -34,6 +34,7 @@ typedef struct {
   guint32 ring;
   guint64 passed_over; /* frames since the last one pushed */
   gboolean must_drain; /* downstream may still have a frame that is to be written back */
+  GstBuffer *pushed;   /* a group's frame, which is not done if its push fails or is cut short */
   GstQuery *own_query;
   GstTagList *tags[2];
   GstSegment segment; /* as last sent */

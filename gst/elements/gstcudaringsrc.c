@@ -60,8 +60,7 @@ gst_cuda_ring_src_set_property (GObject *object, guint id, const GValue *value, 
       self->options.group = g_value_dup_string (value);
       break;
     case PROP_TAG:
-      self->options.has_tag = g_value_get_int64 (value) != CUDARING_ANY_TAG;
-      self->options.tag = (guint32) g_value_get_int64 (value);
+      self->options.tag = g_value_get_int64 (value);
       break;
     case PROP_MAX_HELD:
       self->options.max_held = g_value_get_uint (value);
@@ -92,8 +91,7 @@ gst_cuda_ring_src_get_property (GObject *object, guint id, GValue *value, GParam
       g_value_set_string (value, self->options.group);
       break;
     case PROP_TAG:
-      g_value_set_int64 (
-          value, self->options.has_tag ? (gint64) self->options.tag : CUDARING_ANY_TAG);
+      g_value_set_int64 (value, self->options.tag);
       break;
     case PROP_MAX_HELD:
       g_value_set_uint (value, self->options.max_held);
@@ -125,9 +123,8 @@ gst_cuda_ring_src_class_init (GstCudaRingSrcClass *klass)
       object_class, PROP_DELIVERY, cudaring_param_delivery (CUDARING_PARAM_PLAYING));
   g_object_class_install_property (
       object_class, PROP_GROUP, cudaring_param_group (CUDARING_PARAM_READY));
-  g_object_class_install_property (object_class, PROP_TAG,
-      g_param_spec_int64 ("tag", "Tag", "Pass only the frames with this tag (-1 = all)",
-          CUDARING_ANY_TAG, G_MAXUINT32, CUDARING_ANY_TAG, CUDARING_PARAM_READY));
+  g_object_class_install_property (
+      object_class, PROP_TAG, cudaring_param_only_tag (CUDARING_PARAM_READY));
   g_object_class_install_property (object_class, PROP_MAX_HELD,
       g_param_spec_uint ("max-held", "Maximum held",
           "The slots that downstream may hold before it is given copies", 0, CUDARING_MAX_HELD,

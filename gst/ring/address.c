@@ -2,6 +2,7 @@
 #include "ring/address.h"
 
 #include "ring/error.h"
+#include "ring/fork.h"
 #include "ring/shared.h"
 #include "ring/shm.h"
 
@@ -168,8 +169,8 @@ socket_address (int directory, const gchar *file)
 static int
 socket_new (const CudaRingAddress *address)
 {
-  return socket (
-      AF_UNIX, (address->is_egl ? SOCK_STREAM : SOCK_SEQPACKET) | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+  return cudaring_keep_from_children (socket (
+      AF_UNIX, (address->is_egl ? SOCK_STREAM : SOCK_SEQPACKET) | SOCK_CLOEXEC | SOCK_NONBLOCK, 0));
 }
 
 static gchar *
@@ -285,8 +286,8 @@ take_name (
   struct stat locked, named;
 
   for (;;) {
-    self->lock = openat (self->directory, file,
-        O_RDONLY | O_CREAT | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK, permissions);
+    self->lock = cudaring_keep_from_children (openat (self->directory, file,
+        O_RDONLY | O_CREAT | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK, permissions));
     if (self->lock < 0 || flock (self->lock, LOCK_EX | LOCK_NB) < 0 ||
         fstat (self->lock, &locked) < 0)
       break;
@@ -365,6 +366,13 @@ cudaring_listener_new (const CudaRingAddress *address, guint permissions, GError
 
   cudaring_listener_free (self);
   return NULL;
+}
+
+int
+cudaring_listener_accept (CudaRingListener *self)
+{
+  return cudaring_keep_from_children (
+      accept4 (self->socket, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK));
 }
 
 void

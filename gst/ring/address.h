@@ -44,6 +44,8 @@ guint64 cudaring_address_identify (const CudaRingAddress *address);
 
 CudaRingListener *cudaring_listener_new (
     const CudaRingAddress *address, guint permissions, GError **error);
+/* -1, with errno, if nobody calls */
+int cudaring_listener_accept (CudaRingListener *listener);
 void cudaring_listener_free (CudaRingListener *listener);
 
 gboolean cudaring_socket_peer_is_same_user (int socket);

@@ -286,8 +286,12 @@ answer_the_rest (CudaRingPublisher *self, Group *group)
   CudaRingAnswer otherwise = is_stuck ? CUDARING_ANSWER_FULL : CUDARING_ANSWER_NOTHING;
   EACH_OF (CudaRingMember, member, group->members) {
     atomic_store (&member->seat->ended, group->is_done);
+    atomic_store (&member->seat->backlog, group->backlog.length);
+    atomic_thread_fence (memory_order_seq_cst);
     if (is_free (member))
       reply (member, is_over ? CUDARING_ANSWER_END : otherwise);
+    else if (member->request % 2 == 0 && (group->backlog.length > 0 || self->ended))
+      cudaring_client_wake (member->client); /* one that asks only when it may be answered */
   }
 }
 
@@ -296,14 +300,14 @@ cudaring_dealer_hear (CudaRingPublisher *self)
 {
   for (guint i = 0; i < self->groups->len; i++) {
     EACH_OF (CudaRingMember, member, group_at (self, i)->members)
-      member->heard = atomic_load (&member->seat->request);
+      atomic_store (&member->seat->heard, member->heard = atomic_load (&member->seat->request));
   }
 }
 
 void
 cudaring_dealer_deal (CudaRingPublisher *self)
 {
-  for (guint i = 0; i < self->groups->len; i++) {
+  for (guint i = 0; i < self->groups->len && !self->has_bequeathed; i++) {
     Group *group = group_at (self, i);
     gboolean is_empty = g_queue_is_empty (&group->members);
 
@@ -402,16 +406,36 @@ cudaring_dealer_has_room (CudaRingPublisher *self)
 }
 
 gboolean
-cudaring_dealer_is_done (CudaRingPublisher *self, gboolean only_lossless)
+cudaring_dealer_is_done (CudaRingPublisher *self)
 {
   for (guint i = 0; i < self->groups->len; i++) {
-    const Group *group = group_at (self, i);
-
-    if (group->members.length > 0 && !group->is_done &&
-        (!only_lossless || group->delivery == CUDARING_DELIVERY_LOSSLESS))
+    if (group_at (self, i)->delivery == CUDARING_DELIVERY_LOSSLESS && !group_at (self, i)->is_done)
       return FALSE;
   }
   return TRUE;
+}
+
+void
+cudaring_dealer_bequeath (CudaRingPublisher *self)
+{
+  self->has_bequeathed = TRUE;
+  for (guint i = 0; i < self->groups->len; i++) {
+    Group *group = group_at (self, i);
+    guint n_given = 0;
+
+    if (group->delivery == CUDARING_DELIVERY_LATEST)
+      trim (self, group, 1);
+    EACH_OF (Job, job, group->backlog) {
+      guint place = job->number % self->config.window;
+
+      if (job->number < self->tail || g_queue_is_empty (&group->members))
+        continue;
+
+      CudaRingMember *heir = g_queue_peek_nth (&group->members, n_given++ % group->members.length);
+      atomic_fetch_or (&heir->seat->bequest[place / 64], cudaring_slot_bit (place));
+      atomic_store (&heir->seat->has_bequest, TRUE);
+    }
+  }
 }
 
 void

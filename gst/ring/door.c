@@ -10,8 +10,6 @@
 #include <poll.h>
 #include <sys/epoll.h>
 #include <sys/mman.h>
-#include <sys/socket.h>
-#include <unistd.h>
 
 #define RETRY_MS 10
 /* Connections that have not said hello. Past this, the oldest is closed. */
@@ -75,6 +73,22 @@ is_permitted (CudaRingPublisher *self, int socket, GError **error)
           "It belongs to another user. Run as that user, or widen its `permissions`.");
 }
 
+/* Members with different tags are dealt their frames apart, so one with none would get them too. */
+static gboolean
+would_overlap (CudaRingPublisher *self, const CudaRingHello *hello)
+{
+  g_autoptr (GMutexLocker) locker = g_mutex_locker_new (&self->lock);
+
+  for (guint i = 0; i < self->clients->len; i++) {
+    const CudaRingClient *client = cudaring_publisher_get_client (self, i);
+
+    if (client->member && !client->hello.has_tag != !hello->has_tag &&
+        g_str_equal (client->hello.group, hello->group))
+      return TRUE;
+  }
+  return FALSE;
+}
+
 static gboolean
 may_join (CudaRingPublisher *self, const CudaRingMessage *message, GError **error)
 {
@@ -84,6 +98,10 @@ may_join (CudaRingPublisher *self, const CudaRingMessage *message, GError **erro
       hello->group[CUDARING_MAX_NAME] ||
       (hello->group[0] && (hello->is_passive || !cudaring_check_name (hello->group, "", NULL))))
     return cudaring_fail (error, CUDARING_ERROR_PEER, "The request made no sense to it.");
+  if (would_overlap (self, hello))
+    return cudaring_fail (error, CUDARING_ERROR_INVALID,
+        "Either each member of group \"%s\" has a `tag`, or none does. Choose another group.",
+        hello->group);
   if (self->clients->len >= CUDARING_MAX_READERS)
     return cudaring_fail (error, CUDARING_ERROR_TAKEN, "It has %d readers, which is the limit.",
         CUDARING_MAX_READERS);
@@ -143,7 +161,7 @@ client_free (CudaRingClient *client)
 {
   if (client->seat)
     munmap (client->seat, cudaring_seat_size (cudaring_client_is_in_group (client)));
-  close (client->socket);
+  cudaring_close (&client->socket);
   g_free (client);
 }
 
@@ -217,7 +235,7 @@ update_clients (CudaRingPublisher *self, gboolean *behind)
 static void
 accept_caller (CudaRingPublisher *self, GArray *callers)
 {
-  int socket = accept4 (self->listener->socket, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
+  int socket = cudaring_listener_accept (self->listener);
 
   if (socket < 0) {
     if (errno != EAGAIN)
@@ -226,7 +244,7 @@ accept_caller (CudaRingPublisher *self, GArray *callers)
     return;
   }
   if (callers->len == MAX_CALLERS) {
-    close (g_array_index (callers, int, 0));
+    cudaring_close (&g_array_index (callers, int, 0));
     g_array_remove_index (callers, 0);
   }
   g_array_append_val (callers, socket);
@@ -284,7 +302,11 @@ cudaring_door_run (gpointer publisher)
     serve (self, callers, behind ? RETRY_MS : -1);
 
   for (guint i = 0; i < callers->len; i++)
-    close (g_array_index (callers, int, i));
+    cudaring_close (&g_array_index (callers, int, i));
+  g_mutex_lock (&self->lock);
+  cudaring_publisher_read_seats_locked (self);
+  cudaring_dealer_bequeath (self);
+  g_mutex_unlock (&self->lock);
   while (self->clients->len > 0)
     remove_client (self, 0);
   return NULL;

@@ -32,10 +32,16 @@ cudaring_subscriber_withdraw (CudaRingSubscriber *self)
   cudaring_subscriber_wake_writer (self);
 }
 
+void
+cudaring_subscriber_give_up (CudaRingSubscriber *self)
+{
+  self->given_up = self->request;
+}
+
 gboolean
 cudaring_subscriber_awaits_answer (CudaRingSubscriber *self)
 {
-  return is_asking (self) &&
+  return is_asking (self) && atomic_load (&self->member->heard) >= self->given_up &&
       atomic_load (&self->member->answer) / CUDARING_N_ANSWERS != self->request;
 }
 
@@ -61,8 +67,31 @@ accept_deal (CudaRingSubscriber *self, gboolean peek, CudaRingTaken *taken)
   return CUDARING_TAKE_OK;
 }
 
-CudaRingTakeResult
-cudaring_member_take (CudaRingSubscriber *self, const CudaRingQuery *query, CudaRingTaken *taken)
+/* The writer has closed, so the board and the slots stay as they are. */
+static CudaRingTakeResult
+inherit (CudaRingSubscriber *self, const CudaRingQuery *query, CudaRingTaken *taken)
+{
+  guint64 first = MIN (atomic_load (&self->board->tail), G_MAXINT64);
+
+  for (guint64 number = first; number < first + self->window; number++) {
+    guint place = number % self->window;
+    const CudaRingRecord *record = &self->board->records[place];
+
+    if (!(atomic_load (&self->member->bequest[place / 64]) & cudaring_slot_bit (place)) ||
+        self->passed[place] || !cudaring_tag_matches (query->tag, record->header.tag))
+      continue;
+    self->passed[place] = !query->peek;
+    if (!cudaring_subscriber_copy_record (self, record, taken))
+      return CUDARING_TAKE_BAD;
+    taken->number = number;
+    taken->oldest_ring = 0;
+    return CUDARING_TAKE_OK;
+  }
+  return CUDARING_TAKE_EMPTY;
+}
+
+static CudaRingTakeResult
+ask (CudaRingSubscriber *self, const CudaRingQuery *query, CudaRingTaken *taken)
 {
   static const CudaRingTakeResult results[] = {
     [CUDARING_ANSWER_NOTHING] = CUDARING_TAKE_EMPTY,
@@ -73,6 +102,10 @@ cudaring_member_take (CudaRingSubscriber *self, const CudaRingQuery *query, Cuda
   if (is_asking (self) && atomic_load (&self->member->tag) != query->tag)
     move_on (self);
   if (!is_asking (self)) {
+    if (atomic_load (&self->member->has_bequest) ||
+        (query->is_lazy && atomic_load (&self->member->backlog) == 0 &&
+            !atomic_load (&self->board->ended)))
+      return CUDARING_TAKE_EMPTY;
     atomic_store (&self->member->tag, query->tag);
     move_on (self);
     cudaring_subscriber_wake_writer (self);
@@ -84,6 +117,18 @@ cudaring_member_take (CudaRingSubscriber *self, const CudaRingQuery *query, Cuda
   return answer % CUDARING_N_ANSWERS == CUDARING_ANSWER_FRAME
       ? accept_deal (self, query->peek, taken)
       : results[answer % CUDARING_N_ANSWERS];
+}
+
+CudaRingTakeResult
+cudaring_member_take (CudaRingSubscriber *self, const CudaRingQuery *query, CudaRingTaken *taken)
+{
+  /* Read first, so that a frame that was dealt before the close comes first */
+  gboolean has_bequest = atomic_load (&self->member->has_bequest);
+  CudaRingTakeResult result = ask (self, query, taken);
+
+  return has_bequest && result != CUDARING_TAKE_OK && result != CUDARING_TAKE_BAD
+      ? inherit (self, query, taken)
+      : result;
 }
 
 void

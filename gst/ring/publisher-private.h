@@ -57,14 +57,14 @@ struct CudaRingPublisher {
   CudaRingEntry *entries;
   guint64 staged, head, tail, flushed;
   CudaRingProgress progress[2]; /* about a second apart, the older first */
-  guint64 ended;                /* when, or 0 */
+  gboolean ended;
   CudaRingLiveness liveness;
   guint n_reading;
   gboolean started;         /* min_readers were there at once */
   gboolean last_left_clean; /* how the last reader to go went */
   gboolean abandoned;       /* the publishing thread has been told so */
   guint64 dropped;          /* by groups, and by readers that are gone */
-  gboolean interrupted, sleeping, closing;
+  gboolean interrupted, sleeping, closing, has_bequeathed;
 };
 
 gpointer cudaring_door_run (gpointer publisher);
@@ -104,7 +104,10 @@ void cudaring_dealer_hear (CudaRingPublisher *publisher);
 void cudaring_dealer_deal (CudaRingPublisher *publisher);
 /* FALSE while a lossless group is a whole window behind */
 gboolean cudaring_dealer_has_room (CudaRingPublisher *publisher);
-gboolean cudaring_dealer_is_done (CudaRingPublisher *publisher, gboolean only_lossless);
+/* FALSE until each lossless group has had all of a stream that has ended */
+gboolean cudaring_dealer_is_done (CudaRingPublisher *publisher);
+/* For the close: shares out what is left, for the members to read from the board. */
+void cudaring_dealer_bequeath (CudaRingPublisher *publisher);
 /* Calls @func for each frame that a member has, or may yet be given. */
 void cudaring_dealer_foreach (CudaRingPublisher *publisher,
     void (*func) (const CudaRingRecordHeader *header, gpointer data), gpointer data);

@@ -321,17 +321,11 @@ finishes_alone (CudaRingPublisher *self, const CudaRingClient *client)
 }
 
 static CudaRingPublishResult
-is_dealt (CudaRingPublisher *self)
-{
-  return cudaring_dealer_is_done (self, FALSE) ? CUDARING_PUBLISH_OK : CUDARING_PUBLISH_SLOW_READER;
-}
-
-static CudaRingPublishResult
 is_drained (CudaRingPublisher *self)
 {
   if (self->head < self->staged)
     return CUDARING_PUBLISH_INCOMPLETE;
-  if (!cudaring_dealer_is_done (self, TRUE))
+  if (!cudaring_dealer_is_done (self))
     return CUDARING_PUBLISH_SLOW_READER;
   /* Readers keep the board and the slots, so they can finish after a live writer has gone. */
   if (self->liveness == CUDARING_LIVENESS_LIVE)
@@ -426,7 +420,7 @@ wait_locked (CudaRingPublisher *self, Condition condition, guint64 deadline, gui
 static void
 set_ended_locked (CudaRingPublisher *self, gboolean ended)
 {
-  self->ended = ended ? cudaring_now () : 0;
+  self->ended = ended;
   atomic_store (&self->board->ended, ended ? self->staged + 1 : 0);
   cudaring_dealer_deal (self);
 }
@@ -551,13 +545,8 @@ CudaRingPublishResult
 cudaring_publisher_drain (CudaRingPublisher *self, guint64 deadline)
 {
   g_autoptr (GMutexLocker) locker = g_mutex_locker_new (&self->lock);
-  guint64 waited = 0, grace = self->ended + CUDARING_SECOND;
-  CudaRingPublishResult result = wait_locked (self, is_drained, deadline, &waited);
 
-  if (result == CUDARING_PUBLISH_OK)
-    result = wait_locked (self, is_dealt, MIN (deadline, grace), &waited);
-  return result == CUDARING_PUBLISH_SLOW_READER && cudaring_now () >= grace ? is_drained (self)
-                                                                            : result;
+  return wait_locked (self, is_drained, deadline, &(guint64){ 0 });
 }
 
 CudaRingPublisherCounts

@@ -79,7 +79,7 @@ void cudaring_publisher_flush (CudaRingPublisher *publisher);
 /* Marks a clean end, which the next record takes back. */
 void cudaring_publisher_end (CudaRingPublisher *publisher);
 /* Waits until every record is complete and, unless live, taken by the lossless readers. A
- * group needs the writer to deal its frames, so even a leaky one is given a second. */
+ * lossless group is waited for even then, since a member may yet die. */
 CudaRingPublishResult cudaring_publisher_drain (CudaRingPublisher *publisher, guint64 deadline);
 
 CudaRingPublisherCounts cudaring_publisher_count (CudaRingPublisher *publisher);

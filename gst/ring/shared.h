@@ -95,8 +95,8 @@ typedef struct {
   guint32 oldest_ring; /* that the group may yet be given a frame of */
 } CudaRingDeal;
 
-/* The seat of a group's member, which does not read the board's records. It asks for a frame, and
- * the writer puts one here, which stays until `request` moves on. */
+/* The seat of a group's member. It asks for a frame, and the writer puts one here, which stays
+ * until `request` moves on. */
 typedef struct {
   CudaRingSeat seat;
   _Atomic gint64 tag;                                    /* that it asks for */
@@ -107,7 +107,12 @@ typedef struct {
   /* The writer's */
   alignas (64) _Atomic guint64 answer; /* request * CUDARING_N_ANSWERS + CudaRingAnswer */
   _Atomic guint32 ended;               /* the group has had all of a stream that has ended */
+  _Atomic guint32 backlog;             /* the frames that wait for a member */
+  _Atomic guint64 heard;               /* the last request that the writer saw */
   CudaRingDeal deal;
+  /* Its share of the backlog once the writer has closed: a bit for each place in the window */
+  _Atomic guint64 bequest[CUDARING_MAX_WINDOW / 64];
+  _Atomic guint32 has_bequest;
   alignas (4096) CudaRingRecord record;
 } CudaRingMemberSeat;
 

@@ -2,6 +2,7 @@
 #include "ring/shm.h"
 
 #include "ring/error.h"
+#include "ring/fork.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -80,7 +81,9 @@ cudaring_shm_map (int fd, gsize size, gboolean writable, GError **error)
 void
 cudaring_close (int *fd)
 {
-  if (*fd >= 0)
-    close (*fd);
+  if (*fd < 0)
+    return;
+  cudaring_forget_descriptor (*fd);
+  close (*fd);
   *fd = -1;
 }

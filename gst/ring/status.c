@@ -34,7 +34,7 @@ describe (CudaRingPublisher *self, CudaRingStatus *status)
   status->dropped = self->dropped;
   status->rate = get_rate_locked (self);
   status->liveness = self->liveness;
-  status->has_ended = self->ended != 0;
+  status->has_ended = self->ended;
   status->window = self->config.window;
   if (self->offers->len > 0)
     status->memory = g_array_index (self->offers, CudaRingOffer, self->offers->len - 1).info.memory;

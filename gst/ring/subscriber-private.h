@@ -32,7 +32,7 @@ struct CudaRingSubscriber {
   guint32 oldest_ring; /* whose memory we still have */
 
   /* member.c's */
-  guint64 request;
+  guint64 request, given_up;
 };
 
 void cudaring_subscriber_change_hold (CudaRingSubscriber *subscriber, guint slot, int change);

@@ -285,7 +285,8 @@ cudaring_subscriber_leave (CudaRingSubscriber *self, CudaRingSeatState how)
 gboolean
 cudaring_subscriber_is_lossless (CudaRingSubscriber *self)
 {
-  return cudaring_is_lossless (self->hello.delivery, cudaring_subscriber_get_liveness (self));
+  return !self->hello.is_passive &&
+      cudaring_is_lossless (self->hello.delivery, cudaring_subscriber_get_liveness (self));
 }
 
 CudaRingLiveness
@@ -295,10 +296,10 @@ cudaring_subscriber_get_liveness (CudaRingSubscriber *self)
 }
 
 gboolean
-cudaring_subscriber_is_sated (CudaRingSubscriber *self)
+cudaring_subscriber_is_sated (CudaRingSubscriber *self, guint n_excused)
 {
   return (self->member || !cudaring_subscriber_is_lossless (self)) &&
-      self->taken - self->parked.length > self->hello.max_held;
+      self->taken - self->parked.length > self->hello.max_held + n_excused;
 }
 
 gboolean

@@ -21,12 +21,13 @@ typedef struct {
 } CudaRingTaken;
 
 typedef struct {
-  gint64 tag;     /* or CUDARING_ANY_TAG, as it must be if the hello had one */
-  gboolean peek;  /* the record is held, but stays to be taken */
-  gboolean again; /* a latest reader takes the newest record even if it has had it */
+  gint64 tag;       /* or CUDARING_ANY_TAG, as it must be if the hello had one */
+  gboolean peek;    /* the record is held, but stays to be taken */
+  gboolean again;   /* a latest reader takes the newest record even if it has had it */
+  gboolean is_lazy; /* a member asks only if frames wait, as suits one of many channels */
 } CudaRingQuery;
 
-#define CUDARING_QUERY_NEXT (&(const CudaRingQuery) { CUDARING_ANY_TAG, FALSE, FALSE })
+#define CUDARING_QUERY_NEXT (&(const CudaRingQuery) { CUDARING_ANY_TAG, FALSE, FALSE, FALSE })
 
 typedef enum {
   CUDARING_TAKE_OK,
@@ -55,8 +56,10 @@ void cudaring_subscriber_release (
 /* No take is to name an older ring. */
 void cudaring_subscriber_set_oldest_ring (CudaRingSubscriber *subscriber, guint32 ring);
 
-/* Both do nothing outside a group. */
+/* These do nothing outside a group. */
 void cudaring_subscriber_withdraw (CudaRingSubscriber *subscriber);
+/* No answer is awaited until the writer shows that it has heard the present request. */
+void cudaring_subscriber_give_up (CudaRingSubscriber *subscriber);
 gboolean cudaring_subscriber_awaits_answer (CudaRingSubscriber *subscriber);
 
 /* Brackets a last look and a sleep on the socket, which the writer ends when it has news. */
@@ -68,8 +71,9 @@ void cudaring_subscriber_leave (CudaRingSubscriber *subscriber, CudaRingSeatStat
 
 gboolean cudaring_subscriber_is_lossless (CudaRingSubscriber *subscriber);
 CudaRingLiveness cudaring_subscriber_get_liveness (CudaRingSubscriber *subscriber);
-/* Whether it has as many frames as the ring provides for, and the writer would not wait for more */
-gboolean cudaring_subscriber_is_sated (CudaRingSubscriber *subscriber);
+/* Whether it has as many frames as the ring provides for, and the writer would not wait for more.
+ * @n_excused do not count. */
+gboolean cudaring_subscriber_is_sated (CudaRingSubscriber *subscriber, guint n_excused);
 /* After a take that found nothing: whether frames are left that did not match */
 gboolean cudaring_subscriber_has_rest (CudaRingSubscriber *subscriber);
 /* After a hang-up: whether a member's writer had ended cleanly, which it can no longer be asked */

@@ -76,8 +76,9 @@ class Reader(_Closing, _native.Reader):
     """Receives the frames of a channel, a pattern such as "cam*", or a list of those.
 
     It counts as a reader from now on. Iterating gives every frame until the streams end.
-    `max_held` is how many frames of each channel the program may keep. With `device`, frames that
-    lie elsewhere are copied there; with `writable`, all are copies.
+    `max_held` is how many frames of each channel the program may keep. With `tag`, it passes over
+    all others. With `device`, frames that lie elsewhere are copied there; with `writable`, all are
+    copies.
     """
 
     def __init__(
@@ -87,6 +88,7 @@ class Reader(_Closing, _native.Reader):
         delivery: Literal["auto", "lossless", "leaky", "latest"] = "auto",
         max_held: int = 4,
         group: str | None = None,
+        tag: int | None = None,
         writable: bool = False,
         device: object = None,
         on_eos: Literal["eos", "wait"] = "eos",
@@ -99,6 +101,7 @@ class Reader(_Closing, _native.Reader):
             delivery=delivery,
             max_held=max_held,
             group=group,
+            tag=tag,
             writable=writable,
             memory=memory,
             cuda_device_id=device_id,

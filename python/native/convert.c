@@ -239,6 +239,10 @@ to_value (PyObject *object, const gchar *name, GParamSpec *spec, GValue *value)
     if (to_integer (object, name, G_PARAM_SPEC_INT (spec)->minimum,
             G_PARAM_SPEC_INT (spec)->maximum, &number))
       g_value_set_int (value, (gint) number);
+  } else if (G_IS_PARAM_SPEC_INT64 (spec)) {
+    number = G_PARAM_SPEC_INT64 (spec)->default_value;
+    if (to_number (object, name, G_PARAM_SPEC_INT64 (spec)->maximum, (guint64 *) &number))
+      g_value_set_int64 (value, number);
   } else if (G_IS_PARAM_SPEC_UINT (spec)) {
     if (to_integer (object, name, G_PARAM_SPEC_UINT (spec)->minimum,
             G_PARAM_SPEC_UINT (spec)->maximum, &number))

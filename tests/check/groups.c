@@ -200,6 +200,42 @@ GST_START_TEST (a_killed_members_frame_goes_to_another)
 }
 GST_END_TEST
 
+GST_START_TEST (what_a_pipeline_has_not_finished_goes_to_another)
+{
+  gboolean is_killed = __i__ == 0;
+  g_autoptr (GstCudaRingWriter) writer = open_writer ("default", "slots", 32, NULL);
+  GSubprocess *member = launch (NULL, "cudaringsrc group=g ! %s ! fakesink",
+      is_killed ? "queue ! identity sleep-time=100000000" : "identity error-after=2");
+
+  for (guint i = 0; i < (is_killed ? 20 : 2); i++)
+    send_number (writer, i, 0);
+  if (is_killed) {
+    wait_until (writer_stat (writer, "slots-held") == 20);
+    g_subprocess_force_exit (member);
+  }
+  fail_if (launch_succeeds (member));
+
+  g_autoptr (GstCudaRingReader) successor = JOIN (NULL);
+  for (guint i = is_killed ? 0 : 1; i < (is_killed ? 20 : 2); i++)
+    assert_equals_uint64 (receive_number (successor, NULL, ANY, 0), i);
+}
+GST_END_TEST
+
+GST_START_TEST (a_member_that_polls_is_free_only_where_it_asked)
+{
+  g_autoptr (GstCudaRingWriter) a = open_writer ("a", NULL), b = open_writer ("b", NULL);
+  g_autoptr (GstCudaRingReader) polling = open_reader ("?", "group", "g", NULL);
+
+  gst_cuda_ring_reader_get_fd (polling, NULL);
+  must_fail (look (polling, "a", ANY, 0, &error_), TIMED_OUT, "*");
+  must_fail (look (polling, "b", ANY, 0, &error_), TIMED_OUT, "*");
+  send_number (a, 5, 0);
+
+  g_autoptr (GstCudaRingReader) other = open_reader ("a", "group", "g", NULL);
+  assert_equals_uint64 (receive_number (other, NULL, ANY, 0), 5);
+}
+GST_END_TEST
+
 GST_START_TEST (a_group_keeps_its_place_while_it_has_no_member)
 {
   g_autoptr (GstCudaRingWriter) writer = open_writer ("default", NULL);
@@ -233,7 +269,10 @@ GST_START_TEST (a_slow_group_does_not_stall_a_camera)
   assert_equals_uint64 (number_in (frame), is_latest ? 99 : 96);
   assert_equals_uint64 (info_of (frame)->skipped, is_latest ? 99 : 96);
   assert_equals_uint64 (writer_stat (writer, "dropped"), is_latest ? 99 : 96);
+  send_number (writer, 100, 0);
   end_stream (writer);
+  for (guint i = is_latest ? 100 : 97; i <= 100; i++)
+    assert_equals_uint64 (receive_number (member, NULL, ANY, 0), i);
   assert_has_ended (member, ANY);
 }
 GST_END_TEST
@@ -248,6 +287,8 @@ GST_START_TEST (a_lone_member_learns_that_its_tag_cannot_come)
   must_fail (
       gst_cuda_ring_reader_receive (member, NULL, 2, 0, RIG_PATIENCE, NULL, &error_), FULL, "*");
   must (gst_cuda_ring_writer_close (writer, &error_));
+  for (guint i = 0; i < 2; i++)
+    assert_equals_uint64 (receive_number (member, NULL, ANY, 0), i);
   must_fail (gst_cuda_ring_reader_next (member, &error_), PEER, "*frames are missing*");
 }
 GST_END_TEST
@@ -261,6 +302,9 @@ GST_START_TEST (elements_with_tags_take_their_own)
 
   for (guint i = 0; i < 30; i++)
     send_number (writer, i, i % 3);
+
+  g_autoptr (GstCudaRingReader) untagged = JOIN (NULL);
+  must_fail (gst_cuda_ring_reader_next (untagged, &error_), INVALID, "*has a `tag`, or none*");
   end_stream (writer);
   for (guint i = 0; i < 30; i++) {
     g_autoptr (GstBuffer) buffer = i % 3 ? pipe_pull (i % 3 == 1 ? ones : twos) : NULL;
@@ -287,6 +331,14 @@ GST_START_TEST (a_member_of_two_channels_takes_turns)
     assert_equals_uint64 (number_in (frame), next[info_of (frame)->tag]++);
     fail_unless (i != 9 || MIN (next[0], next[1]) >= 3);
   }
+
+  g_autoptr (Pipe) late = pipe_play ("cudaringtestsrc num-buffers=20 ! " SMALL
+                                     " ! identity sleep-time=3000 ! " SINK " channel=cam2");
+  for (guint i = 0; i < 20; i++)
+    g_object_unref (receive (member, NULL, ANY, 0));
+  end_stream (a);
+  end_stream (b);
+  assert_has_ended (member, ANY);
 }
 GST_END_TEST
 
@@ -308,6 +360,8 @@ make_suite (void)
   tcase_add_loop_test (tests, random_operations_agree_with_the_model, 0, 4);
   tcase_add_test (tests, elements_share_the_frames_and_others_get_all);
   tcase_add_loop_test (tests, a_killed_members_frame_goes_to_another, 0, 2);
+  tcase_add_loop_test (tests, what_a_pipeline_has_not_finished_goes_to_another, 0, 2);
+  tcase_add_test (tests, a_member_that_polls_is_free_only_where_it_asked);
   tcase_add_test (tests, a_group_keeps_its_place_while_it_has_no_member);
   tcase_add_loop_test (tests, a_slow_group_does_not_stall_a_camera, 0, 2);
   tcase_add_test (tests, a_lone_member_learns_that_its_tag_cannot_come);

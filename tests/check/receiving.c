@@ -59,6 +59,55 @@ GST_START_TEST (a_pattern_picks_up_later_channels)
 }
 GST_END_TEST
 
+GST_START_TEST (a_pattern_does_not_end_while_a_camera_may_return)
+{
+  g_autoptr (GstCudaRingReader) reader = open_reader ("cam*", NULL);
+  GstCudaRingWriter *writers[] = { open_writer ("cam0", "live", TRUE, NULL),
+    open_writer ("cam1", "live", TRUE, NULL) };
+
+  for (guint i = 0; i < 2; i++) {
+    send_number (writers[i], i, 0);
+    assert_equals_uint64 (receive_number (reader, NULL, ANY, 0), i);
+  }
+  end_stream (writers[0]);
+  g_object_unref (writers[0]);
+  g_object_unref (writers[1]);
+  must_fail (gst_cuda_ring_reader_receive (reader, NULL, ANY, 0, GST_SECOND / 10, NULL, &error_),
+      TIMED_OUT, "*");
+
+  /* The descriptor tells of the failure, and then of the end. */
+  g_autoptr (GstCudaRingWriter) cut = open_writer ("cam1", NULL);
+  send_number (cut, 2, 0);
+  assert_equals_uint64 (receive_number (reader, NULL, ANY, 0), 2);
+  must (gst_cuda_ring_writer_close (cut, &error_));
+  fail_unless (is_readable (gst_cuda_ring_reader_get_fd (reader, NULL), RIG_PATIENCE));
+  must_fail (look (reader, NULL, ANY, 0, &error_), PEER, "*");
+  fail_unless (is_readable (gst_cuda_ring_reader_get_fd (reader, NULL), 0));
+  must_fail (look (reader, NULL, ANY, 0, &error_), ENDED, "*");
+}
+GST_END_TEST
+
+GST_START_TEST (unmatched_frames_do_not_hide_a_channels_next_writer)
+{
+  gboolean is_live = __i__ == 0;
+  g_autoptr (GstCudaRingReader) reader = open_reader ("cam*", NULL);
+  g_autoptr (GstCudaRingWriter) old = open_writer ("cam0", "live", is_live, NULL), next = NULL;
+
+  send_number (old, 0, 0);
+  send_number (old, 1, 1);
+  assert_equals_uint64 (receive_number (reader, NULL, 1, 0), 1);
+  end_stream (old);
+  assert_has_ended (reader, 1);
+  next = open_writer ("cam0", "live", is_live, NULL);
+  send_number (next, 2, 1);
+  if (!is_live) {
+    must_fail (look (reader, NULL, 1, 0, &error_), FULL, "*");
+    assert_equals_uint64 (receive_number (reader, NULL, 0, 0), 0);
+  }
+  assert_equals_uint64 (receive_number (reader, NULL, 1, 0), 2);
+}
+GST_END_TEST
+
 GST_START_TEST (a_busy_channel_does_not_starve_a_new_one)
 {
   g_autoptr (Pipe) busy = pipe_play ("cudaringtestsrc ! " SMALL " ! " SINK " channel=cam0");
@@ -235,6 +284,50 @@ GST_START_TEST (threads_share_a_reader)
 }
 GST_END_TEST
 
+static gpointer
+receive_from_a (gpointer reader)
+{
+  for (guint i = 0; i < 200; i++)
+    assert_equals_uint64 (receive_number (reader, "a", ANY, 0), i);
+  return NULL;
+}
+
+GST_START_TEST (a_thread_that_waits_holds_up_no_other)
+{
+  g_autoptr (GstCudaRingWriter) a = open_writer ("a", NULL), b = open_writer ("b", NULL);
+  g_autoptr (GstCudaRingReader) reader = open_reader ("?", NULL);
+  GThread *thread = g_thread_new (NULL, receive_from_a, reader);
+
+  g_usleep (20000);
+  gint fd = gst_cuda_ring_reader_get_fd (reader, NULL);
+  for (guint i = 0; i < 220; i++) {
+    send_number (b, i, 0);
+    assert_equals_uint64 (receive_number (reader, "b", ANY, 0), i);
+    if (i >= 20)
+      send_number (a, i - 20, 0);
+  }
+  g_thread_join (thread);
+  send_number (a, 0, 0);
+  fail_unless (is_readable (fd, RIG_PATIENCE));
+}
+GST_END_TEST
+
+GST_START_TEST (readers_that_want_another_tag_pile_up_nothing)
+{
+  g_autoptr (GstCudaRingWriter) writer = open_writer ("a", "min-readers", 0, "slots", 2, NULL);
+  g_autoptr (GstCudaRingReader) passive = open_reader ("a", "passive", TRUE, NULL);
+  g_autoptr (GstCudaRingReader) choosy = open_reader ("a", "tag", (gint64) 9, NULL);
+
+  for (guint i = 0; i < 50; i++) {
+    send_number (writer, i, 0);
+    must_fail (look (passive, NULL, 9, 0, &error_), TIMED_OUT, "*");
+    must_fail (look (choosy, NULL, 9, 0, &error_), TIMED_OUT, "*");
+  }
+  assert_equals_uint64 (writer_stat (writer, "slots-held"), 0);
+  must_fail (look (choosy, NULL, 0, 0, &error_), INVALID, "*only the frames with tag 9*");
+}
+GST_END_TEST
+
 GST_START_TEST (a_passive_reader_neither_starts_nor_ends_a_file)
 {
   g_autoptr (Pipe) writer = pipe_play ("cudaringtestsrc num-buffers=50 ! " SMALL " ! " SINK);
@@ -274,6 +367,8 @@ make_suite (void)
 
   tcase_add_loop_test (tests, one_thread_reads_what_it_writes_in_either_order, 0, 2);
   tcase_add_test (tests, a_pattern_picks_up_later_channels);
+  tcase_add_test (tests, a_pattern_does_not_end_while_a_camera_may_return);
+  tcase_add_loop_test (tests, unmatched_frames_do_not_hide_a_channels_next_writer, 0, 2);
   tcase_add_test (tests, a_busy_channel_does_not_starve_a_new_one);
   tcase_add_test (tests, one_channels_failure_is_told_once_and_the_others_go_on);
   tcase_add_loop_test (tests, it_waits_for_the_successor_of_a_camera_or_if_asked, 0, 2);
@@ -281,6 +376,8 @@ make_suite (void)
   tcase_add_loop_test (tests, a_wait_ends_by_timeout_cancellation_or_close, 0, 2);
   tcase_add_loop_test (tests, the_descriptor_tells_of_frames_and_of_the_end, 0, 2);
   tcase_add_test (tests, threads_share_a_reader);
+  tcase_add_test (tests, a_thread_that_waits_holds_up_no_other);
+  tcase_add_test (tests, readers_that_want_another_tag_pile_up_nothing);
   tcase_add_loop_test (tests, a_passive_reader_neither_starts_nor_ends_a_file, 0, 2);
   tcase_add_test (tests, a_writer_hears_that_its_last_reader_has_left);
   return suite;

@@ -155,6 +155,27 @@ def test_a_forked_child_cannot_disturb_its_parents_reader():
     assert writer.stats["slots-held"] == 1 and reader.receive().sequence == 0
 
 
+def test_a_forked_child_does_not_hide_its_parents_death(script):
+    ours, reader = cudaring.Writer("in", memory="host"), cudaring.Reader("out")
+    ours.send(noise(2, 2))
+    parent = script(
+        "import os, time\nmember = cudaring.Reader('in', group='g')\nframe = next(member)\n"
+        "writer = cudaring.Writer('out', memory='host')\nwriter.send(frame)\n"
+        "print(os.fork() or time.sleep(100)); time.sleep(100)"
+    )
+    child = int(parent.stdout.readline())
+    try:
+        reader.receive(timeout=PATIENCE)
+        parent.kill()
+        with pytest.raises(cudaring.PeerError):
+            reader.receive(timeout=PATIENCE)
+        parent.wait()
+        cudaring.Writer("out")
+        assert cudaring.Reader("in", group="g").receive(timeout=PATIENCE).sequence == 0
+    finally:
+        os.kill(child, signal.SIGKILL)
+
+
 @pytest.mark.parametrize(
     "make, message",
     [
