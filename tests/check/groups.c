@@ -204,8 +204,9 @@ GST_START_TEST (what_a_pipeline_has_not_finished_goes_to_another)
 {
   gboolean is_killed = __i__ == 0;
   g_autoptr (GstCudaRingWriter) writer = open_writer ("default", "slots", 32, NULL);
-  GSubprocess *member = launch (NULL, "cudaringsrc group=g ! %s ! fakesink",
-      is_killed ? "queue ! identity sleep-time=100000000" : "identity error-after=2");
+  GSubprocess *member =
+      launch (NULL, "cudaringsrc group=g ! %s ! fakesink enable-last-sample=false",
+          is_killed ? "queue ! identity sleep-time=100000000" : "identity error-after=2");
 
   for (guint i = 0; i < (is_killed ? 20 : 2); i++)
     send_number (writer, i, 0);
