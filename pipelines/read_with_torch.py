@@ -1,4 +1,4 @@
-"""Finds the strongest edge in each frame of a channel, with a convolution on the frame's own memory.
+"""Finds the strongest edge in each frame of a channel, on the device where the frame lies.
 
 gst-launch-1.0 filesrc location=in.mp4 ! decodebin3 ! cudaringfilter ! \
     'video/x-raw(ANY),format=RGB' ! cudaringsink channel=cam0 &

@@ -295,7 +295,8 @@ channel_next (CudaRingLink *link, CudaRingFrame *frame, GError **error)
       return CUDARING_LINK_ERROR;
     }
     chunk = cudaring_chunk_find (self->chunks, header->ring, header->slot);
-    if (!chunk && (result = put_off (self)) != CUDARING_LINK_FRAME)
+    result = chunk ? CUDARING_LINK_FRAME : put_off (self);
+    if (result != CUDARING_LINK_FRAME)
       return result;
   }
 

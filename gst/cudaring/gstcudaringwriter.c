@@ -247,8 +247,11 @@ publish_frame (GstCudaRingWriter *self, GstCudaRingFrame *frame, const Label *la
   CudaRingPixels *slot = frame->pixels;
   GstFlowReturn flow = GST_FLOW_ERROR;
 
-  if (!prepare (self, frame->info.caps, error) ||
-      (!is_own_slot (self, slot) && !(slot = take_slot (self, frame->info.caps, error))))
+  if (!prepare (self, frame->info.caps, error))
+    return GST_FLOW_ERROR;
+  if (!is_own_slot (self, slot))
+    slot = take_slot (self, frame->info.caps, error);
+  if (!slot)
     return GST_FLOW_ERROR;
   if (slot == frame->pixels || cudaring_pixels_copy (frame->pixels, slot, label->stream, error))
     flow = publish_slot (self, slot, label, error);

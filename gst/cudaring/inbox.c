@@ -255,7 +255,7 @@ static void
 arm (CudaRingInbox *self)
 {
   CudaRingRoster *roster = self->roster;
-  Search nothing = { NULL };
+  Search nothing = { 0 };
   /* A member cannot look without asking, and then it would count as free. */
   gboolean is_ready = roster->options->reader.group || roster->error;
 

@@ -121,13 +121,16 @@ static gboolean
 map_foreign (CudaRingPixels *self, GError **error)
 {
   CudaRingSurface *surface = &self->surface;
+  gboolean ok = cudaring_surface_map (surface, self->buffer, &self->info,
+      self->flags & CUDARING_PIXELS_WRITABLE ? GST_MAP_READWRITE : GST_MAP_READ, error);
 
-  if (cudaring_surface_map (surface, self->buffer, &self->info,
-          self->flags & CUDARING_PIXELS_WRITABLE ? GST_MAP_READWRITE : GST_MAP_READ, error) &&
-      (!surface->cuda || (self->device = cudaring_device_new_cuda (surface->cuda->context, error))))
-    return TRUE;
-  cudaring_surface_unmap (surface);
-  return FALSE;
+  if (ok && surface->cuda) {
+    self->device = cudaring_device_new_cuda (surface->cuda->context, error);
+    ok = self->device != NULL;
+  }
+  if (!ok)
+    cudaring_surface_unmap (surface);
+  return ok;
 }
 
 CudaRingPixels *
@@ -350,7 +353,9 @@ cudaring_pixels_duplicate (
 
   if (on_gpu && self->device && (device_id < 0 || device_id == self->device->id))
     gpu = cudaring_device_ref (self->device);
-  else if (on_gpu && !(gpu = cudaring_open_gpu (device_id, "a copy in GPU memory", error)))
+  else if (on_gpu)
+    gpu = cudaring_open_gpu (device_id, "a copy in GPU memory", error);
+  if (on_gpu && !gpu)
     return NULL;
 
   GstBuffer *buffer = take_from_shelf (self, gpu, error);
@@ -377,7 +382,9 @@ cudaring_pixels_fill (CudaRingPixels *self, guint8 *data, const GstVideoInfo *la
     device = cudaring_device_new_host ();
   else if (is_local)
     device = cudaring_device_ref (self->device);
-  else if (!(device = cudaring_open_gpu (device_id, "an array in GPU memory", error)))
+  else
+    device = cudaring_open_gpu (device_id, "an array in GPU memory", error);
+  if (!device)
     return FALSE;
 
   CudaRingView view = { *layout, device_id < 0 ? NULL : device,

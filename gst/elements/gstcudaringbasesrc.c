@@ -76,7 +76,7 @@ choose_caps (GstCudaRingBaseSrc *self, const CudaRingFrame *frame, GError **erro
                    *wants = gst_caps_to_string (wanted);
   cudaring_fail (error, CUDARING_ERROR_INVALID,
       "The writer sends %s, but downstream takes only %.400s. A reader does not convert: add "
-      "cudaringfilter or videorate after it.",
+      "cudaringfilter or videorate after it, or give the writer other caps.",
       has, wants);
   return NULL;
 }

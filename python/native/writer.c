@@ -90,7 +90,7 @@ publish (Publication *publication, GError *error)
 static PyObject *
 writer_publish (PyObject *self, PyObject *args, PyObject *keywords)
 {
-  g_auto (Publication) publication = { NULL };
+  g_auto (Publication) publication = { 0 };
   PyObject *frame = read_arguments (self, args, keywords, "frame", &publication);
 
   if (frame && Py_TYPE (frame) != frame_type)
@@ -114,7 +114,7 @@ fill_slot (const Publication *publication, const GstCudaRingArray *arrays, guint
 static PyObject *
 writer_send (PyObject *self, PyObject *args, PyObject *keywords)
 {
-  g_auto (Publication) publication = { NULL };
+  g_auto (Publication) publication = { 0 };
   PyObject *data = read_arguments (self, args, keywords, "data", &publication);
   GstCudaRingArray arrays[GST_VIDEO_MAX_PLANES];
   GError *error = NULL;

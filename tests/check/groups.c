@@ -104,6 +104,15 @@ replace (Model *model, Member *member, gboolean dies)
   wait_until (writer_stat (model->writer, "readers") == N_MEMBERS);
 }
 
+static Member *
+pick (Model *model)
+{
+  Member *member = &model->members[roll (model, N_MEMBERS)];
+
+  g_assert (member->held);
+  return member;
+}
+
 GST_START_TEST (random_operations_agree_with_the_model)
 {
   Model model = { .random = g_rand_new_with_seed (__i__),
@@ -117,7 +126,7 @@ GST_START_TEST (random_operations_agree_with_the_model)
   wait_until (writer_stat (model.writer, "readers") == N_MEMBERS);
 
   for (guint step = 0; step < N_STEPS; step++) {
-    Member *member = &model.members[roll (&model, N_MEMBERS)];
+    Member *member = pick (&model);
     guint choice = roll (&model, 100);
 
     if (choice < 30)
@@ -234,6 +243,8 @@ GST_START_TEST (a_member_that_polls_is_free_only_where_it_asked)
 
   g_autoptr (GstCudaRingReader) other = open_reader ("a", "group", "g", NULL);
   assert_equals_uint64 (receive_number (other, NULL, ANY, 0), 5);
+  send_number (b, 6, 0);
+  assert_equals_uint64 (receive_number (polling, "b", ANY, 0), 6);
 }
 GST_END_TEST
 

@@ -153,6 +153,7 @@ receive_one (Model *model)
   Channel *channel = &model->channels[index];
   GArray *frames = again ? channel->ring : channel->waiting;
   gint place = find (model, frames, tag);
+  g_assert (index >= 0 && index < N_CHANNELS);
   assert_equals_string (info_of (frame)->channel, names[index]);
   assert_equals_uint64 (info_of (frame)->sequence, g_array_index (frames, Sent, place).number);
   assert_equals_int (info_of (frame)->tag, g_array_index (frames, Sent, place).tag);

@@ -254,6 +254,7 @@ GST_START_TEST (the_descriptor_tells_of_frames_and_of_the_end)
   }
   assert_equals_uint64 (n_frames, 100);
   fail_unless (n_in_vain < 400);
+  pipe_wait_for_eos (writer);
 }
 GST_END_TEST
 

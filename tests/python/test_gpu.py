@@ -98,8 +98,8 @@ def test_an_in_place_write_changes_no_other_readers_frame(script, memory):
     for copy in own.receive(), frame.copy("cuda"):
         assert torch.from_dlpack(copy).add_(1).eq(2).all()
     careless = script(
-        "import torch\nt = torch.from_dlpack(next(cudaring.Reader(device=0)))\nprint(t.sum().item())\n"
-        "t.add_(1); torch.cuda.synchronize()"
+        "import torch\nt = torch.from_dlpack(next(cudaring.Reader(device=0)))\n"
+        "print(t.sum().item()); t.add_(1); torch.cuda.synchronize()"
     )
     out, errors = careless.communicate(timeout=3 * PATIENCE)
     assert int(out) == 48 * 64 * 3 and "CUDA error" in errors

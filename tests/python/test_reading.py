@@ -84,7 +84,8 @@ def test_a_wait_lets_other_threads_run_and_ends_with_a_close():
 def test_a_wait_answers_ctrl_c(script, wait):
     process = script(
         "import signal; signal.signal(signal.SIGINT, signal.default_int_handler)\n"
-        f"cudaring.Reader('other')\nprint()\ntry: {wait}\nexcept KeyboardInterrupt: print('stopped')"
+        f"cudaring.Reader('other')\nprint()\n"
+        f"try: {wait}\nexcept KeyboardInterrupt: print('stopped')"
     )
     process.stdout.readline()
     time.sleep(0.2)
