@@ -67,6 +67,7 @@ use_local_environment() {
   }
   export PATH=$env/bin:$PATH
   export PKG_CONFIG_PATH=$env/lib/pkgconfig:$env/share/pkgconfig${PKG_CONFIG_PATH:+:$PKG_CONFIG_PATH}
+  export LD_RUN_PATH=$env/lib${LD_RUN_PATH:+:$LD_RUN_PATH} # for the user's own programs
   export GST_PLUGIN_SYSTEM_PATH=$env/lib/gstreamer-1.0
   export GST_CUDA_NVRTC_LIBNAME=${GST_CUDA_NVRTC_LIBNAME:-$env/lib/libnvrtc.so.13}
 }

@@ -268,6 +268,13 @@ complete_video (GstStructure *structure, const GstCudaRingArray *array)
         NULL);
 }
 
+static gboolean
+says_video (const GstStructure *structure)
+{
+  return gst_structure_has_field (structure, "format") ||
+      gst_structure_has_field (structure, "width") || gst_structure_has_field (structure, "height");
+}
+
 GstCaps *
 cudaring_array_complete_caps (const GstCudaRingArray *array, const GstCaps *wanted, GError **error)
 {
@@ -276,10 +283,30 @@ cudaring_array_complete_caps (const GstCudaRingArray *array, const GstCaps *want
 
   GstCaps *caps = wanted ? gst_caps_copy (wanted) : gst_caps_new_empty_simple ("video/x-raw");
   GstStructure *structure = gst_caps_get_structure (caps, 0);
-  if (cudaring_caps_are_tensor (caps) ||
-      (!gst_structure_has_field (structure, "format") && !guess_format (array)))
+  if (cudaring_caps_are_tensor (caps) || (!says_video (structure) && !guess_format (array)))
     complete_tensor (structure, array);
   else
     complete_video (structure, array);
   return caps;
+}
+
+GstCaps *
+cudaring_frame_complete_caps (const GstCaps *own, const GstCaps *wanted, GError **error)
+{
+  g_autoptr (GstCaps) caps = gst_caps_copy (own);
+  GstStructure *structure = gst_caps_get_structure (caps, 0);
+  g_autoptr (GstStructure) fields = gst_structure_copy (gst_caps_get_structure (wanted, 0));
+
+  if (gst_structure_has_field (fields, "framerate"))
+    gst_structure_remove_field (structure, "framerate");
+  if (cudaring_caps_are_tensor (own) && !says_video (fields))
+    gst_structure_set_name (fields, CUDARING_TENSOR);
+
+  GstStructure *both = gst_structure_intersect (structure, fields);
+  if (both)
+    return gst_caps_new_full (both, NULL);
+
+  g_autofree gchar *has = gst_caps_to_string (own), *needs = gst_caps_to_string (wanted);
+  cudaring_refuse (error, INVALID, "A frame is %s, where this writer has %s.", has, needs);
+  return NULL;
 }

@@ -19,3 +19,5 @@ guint8 *cudaring_arrays_to_layout (const GstCudaRingArray *arrays, guint n_array
 /* @wanted, which may be NULL, with the fields that it lacks taken from the first of some arrays */
 GstCaps *cudaring_array_complete_caps (
     const GstCudaRingArray *array, const GstCaps *wanted, GError **error);
+/* The same from a frame's @own caps, which must agree with it in all but the rate */
+GstCaps *cudaring_frame_complete_caps (const GstCaps *own, const GstCaps *wanted, GError **error);

@@ -5,9 +5,8 @@
  * closed or released once, and any use after that fails with %GST_CUDA_RING_ERROR_RELEASED. The
  * object itself lasts until its last reference goes, which closes it if that has not been done.
  *
- * A stream is a CUstream or cudaStream_t on the frame's GPU, and is ignored for system memory. NULL
- * is always safe: it stands for every stream of the frame's context, which is the GPU's primary
- * one unless the frame is from a pipeline that has its own. */
+ * A stream is a CUstream or cudaStream_t on the frame's GPU. NULL is always safe: it stands for
+ * every stream of that GPU's primary context, and of a pipeline's own. */
 #pragma once
 
 #include <gst/cudaring/gstcudaringdeviceset.h>

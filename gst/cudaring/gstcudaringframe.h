@@ -151,7 +151,7 @@ GstCudaRingFrame *gst_cuda_ring_frame_copy (GstCudaRingFrame *frame, GstCudaRing
 
 /**
  * gst_cuda_ring_frame_fill:
- * @frame: a writer's slot, or a copy
+ * @frame: a writable one
  * @arrays: (array length=n_arrays): the whole frame, or each plane, on any one device. There may be
  *   gaps between rows.
  * @n_arrays: how many

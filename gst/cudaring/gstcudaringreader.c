@@ -239,6 +239,52 @@ gst_cuda_ring_reader_set_property (GObject *object, guint id, const GValue *valu
 }
 
 static void
+gst_cuda_ring_reader_get_property (GObject *object, guint id, GValue *value, GParamSpec *spec)
+{
+  GstCudaRingReader *self = GST_CUDA_RING_READER (object);
+  const CudaRingReaderOptions *options = &self->options.reader;
+
+  switch (id) {
+    case PROP_CHANNELS:
+      g_value_set_boxed (value, self->channels);
+      break;
+    case PROP_DIRECTORY:
+      g_value_set_string (value, options->directory);
+      break;
+    case PROP_DELIVERY:
+      g_value_set_enum (value, (gint) options->delivery);
+      break;
+    case PROP_MAX_HELD:
+      g_value_set_uint (value, options->max_held);
+      break;
+    case PROP_ON_EOS:
+      g_value_set_enum (
+          value, options->wait_after_eos ? GST_CUDA_RING_ON_EOS_WAIT : GST_CUDA_RING_ON_EOS_EOS);
+      break;
+    case PROP_GROUP:
+      g_value_set_string (value, options->group);
+      break;
+    case PROP_TAG:
+      g_value_set_int64 (value, options->tag);
+      break;
+    case PROP_PASSIVE:
+      g_value_set_boolean (value, options->is_passive);
+      break;
+    case PROP_WRITABLE:
+      g_value_set_boolean (value, self->options.writable);
+      break;
+    case PROP_MEMORY:
+      g_value_set_enum (value, (gint) self->options.memory);
+      break;
+    case PROP_DEVICE_ID:
+      g_value_set_int (value, self->options.device_id);
+      break;
+    default:
+      G_OBJECT_WARN_INVALID_PROPERTY_ID (object, id, spec);
+  }
+}
+
+static void
 gst_cuda_ring_reader_finalize (GObject *object)
 {
   GstCudaRingReader *self = GST_CUDA_RING_READER (object);
@@ -267,6 +313,7 @@ gst_cuda_ring_reader_class_init (GstCudaRingReaderClass *klass)
 
   cudaring_init ();
   object_class->set_property = gst_cuda_ring_reader_set_property;
+  object_class->get_property = gst_cuda_ring_reader_get_property;
   object_class->finalize = gst_cuda_ring_reader_finalize;
   g_object_class_install_property (object_class, PROP_CHANNELS,
       g_param_spec_boxed ("channels", "Channels",

@@ -78,13 +78,27 @@ prepare (GstCudaRingWriter *self, GstCaps *caps, GError **error)
 }
 
 static gboolean
+check_caps (GstCaps *caps, GError **error)
+{
+  gint rate = 0, unit;
+
+  /* As in a caps filter, that leaves the kind of memory open. */
+  if (gst_caps_get_size (caps) == 1 && gst_caps_features_is_any (gst_caps_get_features (caps, 0)))
+    gst_caps_set_features (caps, 0, NULL);
+  if (!gst_caps_is_fixed (caps))
+    return cudaring_refuse (
+        error, INVALID, "A writer's caps may leave fields out, but must have no lists or ranges.");
+  gst_structure_get_fraction (gst_caps_get_structure (caps, 0), "framerate", &rate, &unit);
+  return rate >= 0 || cudaring_refuse (error, INVALID, "A `framerate` cannot be negative.");
+}
+
+static gboolean
 gst_cuda_ring_writer_start (GInitable *initable, GCancellable *cancellable, GError **error)
 {
   GstCudaRingWriter *self = GST_CUDA_RING_WRITER (initable);
 
-  if (self->caps && !gst_caps_is_fixed (self->caps))
-    return cudaring_refuse (
-        error, INVALID, "A writer's caps may leave fields out, but must have no lists or ranges.");
+  if (self->caps && !check_caps (self->caps, error))
+    return FALSE;
   if (!cudaring_gpu_start (&self->gpu, error) ||
       !cudaring_channel_writer_open (
           self->writer, self->channel, self->directory, &self->options, error))
@@ -245,12 +259,15 @@ static GstFlowReturn
 publish_frame (GstCudaRingWriter *self, GstCudaRingFrame *frame, const Label *label, GError **error)
 {
   CudaRingPixels *slot = frame->pixels;
+  g_autoptr (GstCaps) caps = self->caps && slot->home != self->home
+      ? cudaring_frame_complete_caps (frame->info.caps, self->caps, error)
+      : gst_caps_ref (frame->info.caps);
   GstFlowReturn flow = GST_FLOW_ERROR;
 
-  if (!prepare (self, frame->info.caps, error))
+  if (!caps || !prepare (self, caps, error))
     return GST_FLOW_ERROR;
   if (!is_own_slot (self, slot))
-    slot = take_slot (self, frame->info.caps, error);
+    slot = take_slot (self, caps, error);
   if (!slot)
     return GST_FLOW_ERROR;
   if (slot == frame->pixels || cudaring_pixels_copy (frame->pixels, slot, label->stream, error))
@@ -348,7 +365,7 @@ gst_cuda_ring_writer_set_property (GObject *object, guint id, const GValue *valu
       self->directory = g_value_dup_string (value);
       break;
     case PROP_CAPS:
-      self->caps = g_value_dup_boxed (value);
+      self->caps = gst_value_get_caps (value) ? gst_caps_copy (gst_value_get_caps (value)) : NULL;
       break;
     case PROP_LIVE:
       self->is_live = g_value_get_boolean (value);
@@ -376,10 +393,42 @@ gst_cuda_ring_writer_set_property (GObject *object, guint id, const GValue *valu
 static void
 gst_cuda_ring_writer_get_property (GObject *object, guint id, GValue *value, GParamSpec *spec)
 {
-  if (id == PROP_STATS)
-    g_value_take_boxed (value, cudaring_writer_get_stats (GST_CUDA_RING_WRITER (object)->writer));
-  else
-    G_OBJECT_WARN_INVALID_PROPERTY_ID (object, id, spec);
+  GstCudaRingWriter *self = GST_CUDA_RING_WRITER (object);
+
+  switch (id) {
+    case PROP_CHANNEL:
+      g_value_set_string (value, self->channel);
+      break;
+    case PROP_DIRECTORY:
+      g_value_set_string (value, self->directory);
+      break;
+    case PROP_CAPS:
+      g_value_set_boxed (value, self->caps);
+      break;
+    case PROP_LIVE:
+      g_value_set_boolean (value, self->is_live);
+      break;
+    case PROP_MEMORY:
+      g_value_set_enum (value, (gint) self->memory);
+      break;
+    case PROP_SLOTS:
+      g_value_set_uint (value, self->options.slots);
+      break;
+    case PROP_MIN_READERS:
+      g_value_set_uint (value, self->options.min_readers);
+      break;
+    case PROP_PERMISSIONS:
+      g_value_set_uint (value, self->options.permissions);
+      break;
+    case PROP_DEVICE_ID:
+      g_value_set_int (value, self->gpu.device_id);
+      break;
+    case PROP_STATS:
+      g_value_take_boxed (value, cudaring_writer_get_stats (self->writer));
+      break;
+    default:
+      G_OBJECT_WARN_INVALID_PROPERTY_ID (object, id, spec);
+  }
 }
 
 static void

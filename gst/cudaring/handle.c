@@ -6,6 +6,8 @@
 
 /* How often one who waits for a turn looks at its cancellable */
 #define LOOK_INTERVAL (10 * CUDARING_MS)
+/* A turn that waits for nobody is over by then, so even a timeout of 0 allows for it. */
+#define SHORT_TURN (100 * CUDARING_MS)
 
 void
 cudaring_init (void)
@@ -83,6 +85,8 @@ cudaring_handle_enter (
     return fail_closed (self, error);
 
   g_autoptr (GMutexLocker) locker = g_mutex_locker_new (&self->lock);
+  if (self->is_taken || self->n_waiting > 0)
+    deadline = MAX (deadline, cudaring_now () + SHORT_TURN);
   /* One who has only just left does not get ahead of those who wait. */
   for (gboolean is_next = self->n_waiting == 0; cudaring_handle_check (self, cancellable, error);
       is_next = TRUE) {

@@ -36,7 +36,7 @@ check_budget (CudaRingInbox *self, Search *search)
 
   for (guint i = 0; i < self->roster->feeds->len; i++) {
     const CudaRingFeed *feed = feed_at (self, i);
-    guint n_held = cudaring_home_count_held (feed->home);
+    guint n_held = cudaring_home_count_held (feed->home, 0);
 
     if (n_held > max_held && is_wanted (search, feed))
       return cudaring_refuse (&search->error, OVER_BUDGET,

@@ -1,107 +1,10 @@
 /* SPDX-License-Identifier: MIT */
 #include "cudaring/pixels.h"
 
+#include "cudaring/chunk.h"
 #include "cudaring/gpu.h"
 #include "cudaring/handle.h"
-#include "cudaring/store.h"
-
-/* What it takes to copy frames to one device */
-typedef struct {
-  CudaRingDevice *device; /* NULL for system memory */
-  GstCudaStream *stream;
-  CudaRingStore *store;
-  CudaRingStats *stats;
-  CudaRingCopier *copier;
-} Shelf;
-
-struct CudaRingHome {
-  CudaRingFences *fences;
-  gint n_held; /* atomic */
-
-  GMutex lock;         /* held for a whole copy */
-  GHashTable *shelves; /* by GstCudaContext */
-};
-
-static void
-shelf_free (gpointer data)
-{
-  Shelf *shelf = data;
-
-  cudaring_copier_free (shelf->copier);
-  cudaring_stats_free (shelf->stats);
-  cudaring_store_unref (shelf->store);
-  gst_clear_cuda_stream (&shelf->stream);
-  g_clear_pointer (&shelf->device, cudaring_device_unref);
-  g_free (shelf);
-}
-
-static Shelf *
-get_shelf_locked (CudaRingHome *self, CudaRingDevice *device)
-{
-  Shelf *shelf = g_hash_table_lookup (self->shelves, device ? device->context : NULL);
-
-  if (shelf)
-    return shelf;
-  shelf = g_new (Shelf, 1);
-  *shelf = (Shelf){ device ? cudaring_device_ref (device) : NULL, NULL, cudaring_store_new (),
-    cudaring_stats_new (), NULL };
-  shelf->copier = cudaring_copier_new (NULL, shelf->stats);
-  g_hash_table_insert (self->shelves, device ? device->context : NULL, shelf);
-  return shelf;
-}
-
-CudaRingHome *
-cudaring_home_new (void)
-{
-  CudaRingHome *self = g_atomic_rc_box_new0 (CudaRingHome);
-
-  self->fences = cudaring_fences_new (NULL);
-  g_mutex_init (&self->lock);
-  self->shelves = g_hash_table_new_full (NULL, NULL, NULL, shelf_free);
-  return self;
-}
-
-static void
-home_clear (gpointer data)
-{
-  CudaRingHome *self = data;
-
-  g_hash_table_unref (self->shelves);
-  g_mutex_clear (&self->lock);
-  cudaring_fences_unref (self->fences);
-}
-
-void
-cudaring_home_unref (CudaRingHome *self)
-{
-  g_atomic_rc_box_release_full (self, home_clear);
-}
-
-static gpointer
-make_default_home (gpointer unused)
-{
-  return cudaring_home_new ();
-}
-
-CudaRingHome *
-cudaring_home_get_default (void)
-{
-  static GOnce once = G_ONCE_INIT;
-
-  return g_once (&once, make_default_home, NULL);
-}
-
-guint
-cudaring_home_count_held (CudaRingHome *self)
-{
-  return g_atomic_int_get (&self->n_held);
-}
-
-void
-cudaring_home_settle (CudaRingHome *self, gint64 timeout)
-{
-  cudaring_fences_wait (self->fences, 0, timeout);
-}
+#include "device/driver.h"
 
 /* With no map, which would make the slot's release wait for the whole context */
 static void
@@ -133,6 +36,31 @@ map_foreign (CudaRingPixels *self, GError **error)
   return ok;
 }
 
+/* A pipeline may have a context of its own, where the program works in the primary one. And a copy
+ * to or from pinned memory is only queued. */
+static CudaRingDevice *
+find_user (const CudaRingPixels *self)
+{
+  const CudaRingLoan *loan = self->device ? NULL : cudaring_loan_from_buffer (self->buffer);
+  CudaRingDevice *gpu = loan ? cudaring_block_get_pinner (loan->chunk->block) : self->device;
+
+  if (!gpu)
+    return NULL;
+
+  CudaRingDevice *primary = self->flags & CUDARING_PIXELS_FOREIGN &&
+          cudaring_driver_has_other_primary (gpu->context, gpu->id)
+      ? cudaring_open_gpu (gpu->id, "", NULL)
+      : NULL;
+  return primary ? primary : cudaring_device_ref (gpu);
+}
+
+/* Whether the work on @stream may be in the memory's context as well as in the user's */
+static gboolean
+spans_contexts (const CudaRingPixels *self, gpointer stream)
+{
+  return stream == CUDARING_EVERY_STREAM && self->device && self->device != self->user;
+}
+
 CudaRingPixels *
 cudaring_pixels_new (
     CudaRingHome *home, GstBuffer *buffer, const GstVideoInfo *info, guint flags, GError **error)
@@ -148,9 +76,10 @@ cudaring_pixels_new (
   else if (!map_foreign (self, error))
     return NULL;
   gst_buffer_ref (buffer);
-  self->home = g_atomic_rc_box_acquire (home);
+  self->user = find_user (self);
+  self->home = cudaring_home_ref (home);
   if (flags & CUDARING_PIXELS_HELD)
-    g_atomic_int_inc (&home->n_held);
+    cudaring_home_count_held (home, +1);
   return g_steal_pointer (&self);
 }
 
@@ -203,35 +132,36 @@ cudaring_pixels_expose (CudaRingPixels *self, GError **error)
 gboolean
 cudaring_pixels_wait (CudaRingPixels *self, gpointer stream, GError **error)
 {
+  if (stream)
+    note_stream (self, stream);
   if (!self->device)
     return self->flags & CUDARING_PIXELS_FOREIGN ||
         cudaring_loan_settle (cudaring_loan_from_buffer (self->buffer), error);
-  if (stream)
-    note_stream (self, stream);
   /* Mapping for a write sets the flag, so this covers earlier reads on that stream too. */
   return !has_work_queued (self) ||
       cudaring_device_join (
           self->device, stream, gst_cuda_stream_get_handle (self->surface.stream), error);
 }
 
+static void
+mark_queued (CudaRingPixels *self)
+{
+  if (self->surface.stream)
+    GST_MINI_OBJECT_FLAG_SET (self->surface.cuda, GST_CUDA_MEMORY_TRANSFER_NEED_SYNC);
+}
+
 gboolean
 cudaring_pixels_hand_over (CudaRingPixels *self, gpointer stream, GError **error)
 {
-  GstCudaStream *own = self->surface.stream;
+  gpointer own = gst_cuda_stream_get_handle (self->surface.stream);
 
-  if (!self->device || !(self->flags & CUDARING_PIXELS_WRITABLE) ||
+  if (!self->user || !(self->flags & CUDARING_PIXELS_WRITABLE) ||
       !g_atomic_int_get (&self->is_exposed))
     return TRUE;
-  if (own)
-    GST_MINI_OBJECT_FLAG_SET (self->surface.cuda, GST_CUDA_MEMORY_TRANSFER_NEED_SYNC);
-  return cudaring_device_join (self->device, gst_cuda_stream_get_handle (own),
-      note_stream (self, cudaring_pixels_are_shared (self) ? NULL : stream), error);
-}
-
-static void
-let_go_of_buffer (gpointer buffer, const GError *error)
-{
-  gst_buffer_unref (buffer);
+  mark_queued (self);
+  stream = note_stream (self, cudaring_pixels_are_shared (self) ? NULL : stream);
+  return cudaring_device_join (self->user, own, stream, error) &&
+      (!spans_contexts (self, stream) || cudaring_device_join (self->device, own, stream, error));
 }
 
 /* With no @stream, the buffer goes at once. */
@@ -241,13 +171,14 @@ pixels_free (CudaRingPixels *self, gpointer stream)
   if (self->flags & CUDARING_PIXELS_FOREIGN)
     cudaring_surface_unmap (&self->surface);
   if (self->flags & CUDARING_PIXELS_HELD)
-    g_atomic_int_add (&self->home->n_held, -1);
+    cudaring_home_count_held (self->home, -1);
   if (stream)
-    cudaring_fences_add_bare (
-        self->home->fences, self->device, stream, let_go_of_buffer, self->buffer);
-  else
-    gst_buffer_unref (self->buffer);
+    cudaring_home_keep (self->home, self->buffer, self->user, stream);
+  if (spans_contexts (self, stream))
+    cudaring_home_keep (self->home, self->buffer, self->device, stream);
+  gst_buffer_unref (self->buffer);
   g_clear_pointer (&self->device, cudaring_device_unref);
+  g_clear_pointer (&self->user, cudaring_device_unref);
   cudaring_home_unref (self->home);
   g_free (self);
 }
@@ -261,6 +192,7 @@ cudaring_pixels_let_go (CudaRingPixels *self)
 void
 cudaring_pixels_release (CudaRingPixels *self, gpointer stream)
 {
+  gboolean has_waited = g_atomic_pointer_get (&self->used_on) != NULL;
   /* The fence comes with the last reference, when another's stream may be gone. */
   gpointer after = note_stream (self, cudaring_pixels_are_shared (self) ? NULL : stream);
 
@@ -271,8 +203,9 @@ cudaring_pixels_release (CudaRingPixels *self, gpointer stream)
     cudaring_pixels_hand_over (self, stream, NULL);
     after = NULL;
   } else if (self->flags & CUDARING_PIXELS_WRITABLE && has_work_queued (self)) {
-    after = CUDARING_EVERY_STREAM;
-  } else if (!self->device || !self->is_exposed) {
+    /* Our copy must not land on the memory's next frame. */
+    after = has_waited ? after : CUDARING_EVERY_STREAM;
+  } else if (!self->user || !self->is_exposed) {
     after = NULL;
   }
   pixels_free (self, after);
@@ -281,23 +214,15 @@ cudaring_pixels_release (CudaRingPixels *self, gpointer stream)
 static gboolean
 transfer (CudaRingPixels *from, CudaRingPixels *to, gpointer stream, GError **error)
 {
-  if (!(to->flags & CUDARING_PIXELS_WRITABLE) || !gst_buffer_is_writable (to->buffer))
-    return cudaring_refuse (error, INVALID,
-        "This frame cannot be filled. Take a slot from a writer, or a copy of a frame.");
-  if (!cudaring_pixels_hand_over (from, stream, error) ||
-      !cudaring_pixels_hand_over (to, stream, error))
-    return FALSE;
+  /* The program may go on to write to the source: on @stream, or elsewhere if it can. */
+  gboolean may_change = from->user && from->flags & CUDARING_PIXELS_WRITABLE;
+  gboolean is_anywhere = may_change && (!from->device || cudaring_pixels_are_shared (from));
 
-  g_mutex_lock (&to->home->lock);
-  gboolean ok = cudaring_copier_copy (
-      get_shelf_locked (to->home, to->device)->copier, &to->info, from->buffer, to->buffer, error);
-  g_mutex_unlock (&to->home->lock);
-
-  /* The program may now write to either, on any stream if it has several handles. */
-  gboolean may_change = from->device && from->flags & CUDARING_PIXELS_WRITABLE;
-  return ok &&
+  return cudaring_pixels_hand_over (from, stream, error) &&
+      cudaring_pixels_hand_over (to, stream, error) &&
+      cudaring_home_copy (to->home, &to->info, from->buffer, to->buffer, to->device, error) &&
       ((!may_change && !g_atomic_int_get (&to->is_exposed)) ||
-          cudaring_pixels_wait (to, stream, error));
+          cudaring_pixels_wait (to, is_anywhere ? NULL : stream, error));
 }
 
 /* Those that speak of its memory stay behind. */
@@ -322,27 +247,6 @@ cudaring_pixels_copy (CudaRingPixels *from, CudaRingPixels *to, gpointer stream,
       gst_buffer_foreach_meta (from->buffer, copy_meta, to->buffer);
 }
 
-static GstBuffer *
-take_from_shelf (CudaRingPixels *from, CudaRingDevice *gpu, GError **error)
-{
-  g_autoptr (GMutexLocker) locker = g_mutex_locker_new (&from->home->lock);
-  g_autoptr (CudaRingDevice) host = cudaring_device_new_host ();
-  Shelf *shelf = get_shelf_locked (from->home, gpu);
-  CudaRingSlotFormat format = { host, CUDARING_MEMORY_HOST, from->info, FALSE, NULL };
-
-  if (gpu) {
-    if (!shelf->stream && !cudaring_device_new_stream (gpu, &shelf->stream, error))
-      return NULL;
-    format = (CudaRingSlotFormat){ gpu, CUDARING_MEMORY_PRIVATE, from->info, TRUE, shelf->stream };
-    cudaring_layout_make_pitched (&format.layout);
-  } else if (from->device) {
-    /* A download is many times faster into pinned memory. */
-    format.device = from->device;
-    format.memory = CUDARING_MEMORY_MAPPED;
-  }
-  return cudaring_store_acquire (shelf->store, &format, error);
-}
-
 CudaRingPixels *
 cudaring_pixels_duplicate (
     CudaRingPixels *self, GstCudaRingMemory memory, gint device_id, gpointer stream, GError **error)
@@ -358,7 +262,7 @@ cudaring_pixels_duplicate (
   if (on_gpu && !gpu)
     return NULL;
 
-  GstBuffer *buffer = take_from_shelf (self, gpu, error);
+  GstBuffer *buffer = cudaring_home_take (self->home, &self->info, gpu, self->device, error);
   if (!buffer)
     return NULL;
 
@@ -371,34 +275,72 @@ cudaring_pixels_duplicate (
   return NULL;
 }
 
+/* Writable pixels around memory that stays another's, for frames like those of @model */
+static CudaRingPixels *
+borrow (CudaRingPixels *model, guint8 *data, const CudaRingView *view, gboolean is_exposed)
+{
+  g_autoptr (CudaRingDevice) host = cudaring_device_new_host ();
+  g_autoptr (GstBuffer) buffer = cudaring_block_lend (
+      cudaring_block_wrap (view->device ? view->device : host, data, view->layout.size, FALSE),
+      view);
+  CudaRingPixels *self =
+      cudaring_pixels_new (model->home, buffer, &model->info, CUDARING_PIXELS_WRITABLE, NULL);
+
+  self->is_exposed = is_exposed;
+  return self;
+}
+
+static void
+give_back (CudaRingPixels *self)
+{
+  /* Or freeing the memory would wait for its stream. */
+  if (self->surface.cuda)
+    GST_MINI_OBJECT_FLAG_UNSET (self->surface.cuda, GST_CUDA_MEMORY_TRANSFER_NEED_SYNC);
+  cudaring_pixels_let_go (self);
+}
+
+/* GStreamer maps no buffer for writing that has other references, as a view's has. */
+static gboolean
+transfer_to_any (CudaRingPixels *from, CudaRingPixels *self, gpointer stream, GError **error)
+{
+  if (!(self->flags & CUDARING_PIXELS_FOREIGN) && gst_buffer_is_writable (self->buffer))
+    return transfer (from, self, stream, error);
+
+  CudaRingView view = { self->surface.layout, self->device, self->surface.stream };
+  view.layout.size = gst_buffer_get_size (self->buffer);
+  CudaRingPixels *to = borrow (self, self->surface.data, &view, FALSE);
+  gboolean ok =
+      cudaring_pixels_hand_over (self, stream, error) && transfer (from, to, stream, error);
+
+  give_back (to);
+  mark_queued (self);
+  return ok && cudaring_pixels_wait (self, stream, error);
+}
+
 gboolean
 cudaring_pixels_fill (CudaRingPixels *self, guint8 *data, const GstVideoInfo *layout,
     gint device_id, gpointer stream, GError **error)
 {
-  gboolean is_local = self->device && self->device->id == device_id;
-  g_autoptr (CudaRingDevice) device = NULL;
+  gboolean is_local =
+      self->device && self->device->id == device_id && self->device->context == self->user->context;
+  g_autoptr (CudaRingDevice) gpu = NULL;
 
-  if (device_id < 0)
-    device = cudaring_device_new_host ();
-  else if (is_local)
-    device = cudaring_device_ref (self->device);
-  else
-    device = cudaring_open_gpu (device_id, "an array in GPU memory", error);
-  if (!device)
+  if (!(self->flags & CUDARING_PIXELS_WRITABLE))
+    return cudaring_refuse (error, INVALID,
+        "This frame is read-only, and cannot be filled. Take a slot from a writer, or a copy.");
+  if (is_local)
+    gpu = cudaring_device_ref (self->device);
+  else if (device_id >= 0 || stream)
+    gpu = cudaring_open_gpu (device_id, "an array in GPU memory, or a stream", error);
+  /* The stream may be downloading into an array on the host. */
+  if ((!gpu && (device_id >= 0 || stream)) ||
+      (device_id < 0 && stream && !cudaring_device_join (gpu, NULL, stream, error)))
     return FALSE;
 
-  CudaRingView view = { *layout, device_id < 0 ? NULL : device,
+  CudaRingView view = { *layout, device_id < 0 ? NULL : gpu,
     is_local ? self->surface.stream : NULL };
-  g_autoptr (GstBuffer) buffer =
-      cudaring_block_lend (cudaring_block_wrap (device, data, layout->size, FALSE), &view);
-  CudaRingPixels *from =
-      cudaring_pixels_new (self->home, buffer, &self->info, CUDARING_PIXELS_WRITABLE, NULL);
-
-  from->is_exposed = TRUE;
-  gboolean ok = transfer (from, self, stream, error);
-  /* Or freeing the memory would wait for its stream. */
-  GST_MINI_OBJECT_FLAG_UNSET (
-      gst_buffer_peek_memory (buffer, 0), GST_CUDA_MEMORY_TRANSFER_NEED_SYNC);
-  cudaring_pixels_let_go (from);
+  CudaRingPixels *from = borrow (self, data, &view, TRUE);
+  gboolean ok = transfer_to_any (from, self, stream, error);
+  give_back (from);
   return ok;
 }

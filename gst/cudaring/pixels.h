@@ -3,22 +3,9 @@
  * the program's handles has a reference. Thread-safe. */
 #pragma once
 
-#include "cudaring/copier.h"
 #include "cudaring/gstcudaringtypes.h"
+#include "cudaring/home.h"
 #include "cudaring/surface.h"
-
-/* What the frames of one channel share: their fences, and the pools of their copies.
- * Reference-counted. */
-typedef struct CudaRingHome CudaRingHome;
-
-CudaRingHome *cudaring_home_new (void);
-void cudaring_home_unref (CudaRingHome *home);
-/* That of frames from no channel */
-CudaRingHome *cudaring_home_get_default (void);
-/* The slots that the program keeps */
-guint cudaring_home_count_held (CudaRingHome *home);
-/* Waits, for up to @timeout microseconds, until the frames that it has released are back. */
-void cudaring_home_settle (CudaRingHome *home, gint64 timeout);
 
 typedef enum {
   CUDARING_PIXELS_WRITABLE = 1 << 0,
@@ -32,10 +19,11 @@ typedef struct {
   guint flags;
   CudaRingDevice *device; /* NULL in system memory */
   CudaRingSurface surface;
+  CudaRingHome *home;
 
   /*< private >*/
-  CudaRingHome *home;
-  gint n_references; /* atomic, as are the rest */
+  CudaRingDevice *user; /* where the program's streams are, or NULL if none can outlast a call */
+  gint n_references;    /* atomic, as are the rest */
   gint is_exposed;
   gpointer used_on; /* the one stream that has been named, or CUDARING_EVERY_STREAM */
 } CudaRingPixels;

@@ -100,6 +100,23 @@ cudaring_caps_are_cuda (const GstCaps *caps)
       gst_caps_get_features (caps, 0), GST_CAPS_FEATURE_MEMORY_CUDA_MEMORY);
 }
 
+static const gchar *
+find_fault (const GstCaps *caps)
+{
+  if (!gst_caps_is_fixed (caps))
+    return "Give each field one value.";
+
+  const GstStructure *structure = gst_caps_get_structure (caps, 0);
+  const gchar *format = gst_structure_get_string (structure, "format");
+  if (cudaring_caps_are_tensor (caps))
+    return "A tensor needs `dims`, and a `type` of uint8, float16, bfloat16 or float32.";
+  if (!gst_structure_has_name (structure, "video/x-raw"))
+    return "Start them with video/x-raw or tensor/strided.";
+  if (!format || gst_video_format_from_string (format) == GST_VIDEO_FORMAT_UNKNOWN)
+    return "A frame needs a `format` that GStreamer knows, such as RGB or NV12, in capitals.";
+  return "A frame needs a `width` and a `height` from 1 up.";
+}
+
 gboolean
 cudaring_caps_to_layout (const GstCaps *caps, GstVideoInfo *layout, GError **error)
 {
@@ -109,8 +126,9 @@ cudaring_caps_to_layout (const GstCaps *caps, GstVideoInfo *layout, GError **err
 
   g_autofree gchar *text = gst_caps_to_string (caps);
   return cudaring_fail (error, CUDARING_ERROR_INVALID,
-      "These caps do not describe a raw video frame of under 4 GiB, or a tensor of under 2 GiB: %s",
-      text);
+      "These caps do not describe a raw video frame of under 4 GiB, or a tensor of under 2 GiB: "
+      "%s. %s",
+      text, find_fault (caps));
 }
 
 gboolean

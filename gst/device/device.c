@@ -232,10 +232,16 @@ cudaring_block_pin (CudaRingBlock *self, CudaRingDevice *device, GError **error)
   G_LOCK (blocks);
   if (!self->gpu) {
     ok = device->ops->pin_block (self, device, error);
-    self->mapper = ok ? cudaring_device_ref (device) : NULL;
+    g_atomic_pointer_set (&self->mapper, ok ? cudaring_device_ref (device) : NULL);
   }
   G_UNLOCK (blocks);
   return ok;
+}
+
+CudaRingDevice *
+cudaring_block_get_pinner (CudaRingBlock *self)
+{
+  return self->host ? g_atomic_pointer_get (&self->mapper) : NULL;
 }
 
 CudaRingBlock *

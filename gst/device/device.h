@@ -134,6 +134,8 @@ CudaRingBlock *cudaring_block_wrap (
 gboolean cudaring_block_admit (CudaRingBlock *block, CudaRingDevice *guest, GError **error);
 /* Gives a mapped block its GPU address, if it has none. */
 gboolean cudaring_block_pin (CudaRingBlock *block, CudaRingDevice *device, GError **error);
+/* The device that did, or NULL */
+CudaRingDevice *cudaring_block_get_pinner (CudaRingBlock *block);
 CudaRingBlock *cudaring_block_ref (CudaRingBlock *block);
 void cudaring_block_unref (CudaRingBlock *block);
 

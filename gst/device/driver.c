@@ -160,3 +160,17 @@ cudaring_driver_get_primary_context (gint id, GError **error)
   }
   return gst_object_ref (contexts[id]);
 }
+
+gboolean
+cudaring_driver_has_other_primary (GstCudaContext *context, gint id)
+{
+  int is_active = FALSE;
+
+  cudaring_driver.cuDevicePrimaryCtxGetState (id, &(unsigned){ 0 }, &is_active);
+
+  g_autoptr (GstObject) primary =
+      is_active ? (GstObject *) cudaring_driver_get_primary_context (id, NULL) : NULL;
+  return primary &&
+      gst_cuda_context_get_handle (GST_CUDA_CONTEXT (primary)) !=
+      gst_cuda_context_get_handle (context);
+}

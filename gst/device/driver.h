@@ -9,7 +9,7 @@
 #define CUDARING_DRIVER_FUNCTIONS(F) \
   F (cuInit) F (cuGetErrorName) F (cuGetErrorString) \
   F (cuDeviceGetCount) F (cuDeviceGetUuid) F (cuDeviceGetAttribute) F (cuDevicePrimaryCtxRetain) \
-  F (cuDeviceGetName) F (cuDriverGetVersion) \
+  F (cuDevicePrimaryCtxGetState) F (cuDeviceGetName) F (cuDriverGetVersion) \
   F (cuCtxPushCurrent) F (cuCtxPopCurrent) F (cuCtxSynchronize) \
   F (cuDeviceCanAccessPeer) F (cuCtxEnablePeerAccess) \
   F (cuMemAlloc) F (cuMemFree) \
@@ -88,3 +88,5 @@ gint cudaring_driver_find_gpu (const guint8 *uuid);
 
 /* The process's one wrapper of a GPU's primary context, which PyTorch and CuPy use too. */
 GstCudaContext *cudaring_driver_get_primary_context (gint id, GError **error);
+/* Whether the primary context of GPU @id is in use, and is not @context */
+gboolean cudaring_driver_has_other_primary (GstCudaContext *context, gint id);

@@ -9,7 +9,7 @@ import json
 import os
 import sys
 import weakref
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from fractions import Fraction
 from types import TracebackType
 from typing import Literal, TypeVar
@@ -67,9 +67,14 @@ class _Closing:
         traceback: TracebackType | None,
     ) -> None:
         assert isinstance(self, (Reader, Writer))
-        is_exit = isinstance(error, SystemExit) and not error.code
+        is_clean = (
+            error is None
+            or (isinstance(error, SystemExit) and not error.code)
+            # A generator's consumer has had enough, or has failed on a group's frame.
+            or (isinstance(error, GeneratorExit) and isinstance(self, Reader) and not self._group)
+        )
         if not self.closed:
-            self.close() if error is None or is_exit else self.abort()
+            self.close() if is_clean else self.abort()
 
 
 class Reader(_Closing, _native.Reader):
@@ -109,7 +114,12 @@ class Reader(_Closing, _native.Reader):
             passive=passive,
             directory=directory,
         )
+        self._group = group
         _readers.add(self)
+
+    def __iter__(self) -> Iterator[Frame]:
+        # Not the reader itself, which `yield from` would close
+        return iter(self.__next__, None)
 
 
 class Writer(_Closing, _native.Writer):
@@ -174,7 +184,7 @@ _readers: weakref.WeakSet[Reader] = weakref.WeakSet()
 
 @atexit.register
 def _abort_after_crash() -> None:
-    """Python would go on to release every frame, as if its work had been done."""
+    """Python would go on to close its readers as if all were well."""
     if hasattr(sys, "last_value") and not hasattr(sys, "ps1"):
         for reader in _readers:
             if not reader.closed:

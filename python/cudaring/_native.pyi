@@ -1,8 +1,6 @@
 import os
 from collections.abc import Iterable, Sequence
-from typing import Any, Protocol, TypeAlias, TypeVar, final
-
-_Self = TypeVar("_Self")
+from typing import Any, Protocol, TypeAlias, final
 
 class _TorchStream(Protocol):
     @property
@@ -119,7 +117,6 @@ class Reader:
     def fileno(self) -> int: ...
     def close(self) -> None: ...
     def abort(self) -> None: ...
-    def __iter__(self: _Self) -> _Self: ...
     def __next__(self) -> Frame: ...
 
 class Writer:

@@ -66,13 +66,14 @@ to_stream (PyObject *object, gpointer *stream)
     handle = Py_NewRef (object);
   else if (PyObject_HasAttrString (object, "cuda_stream"))
     handle = PyObject_GetAttrString (object, "cuda_stream");
-  else if (PyObject_HasAttrString (object, "ptr"))
+  else if (PyObject_HasAttrString (object, "ptr") && !PyObject_HasAttrString (object, "shape"))
     handle = PyObject_GetAttrString (object, "ptr");
   else
     PyErr_SetString (PyExc_TypeError, "A stream is one of PyTorch or CuPy, or a handle as an int.");
   if (!handle || !to_number (handle, "stream", G_MAXINT64, &address))
     return FALSE;
-  *stream = GSIZE_TO_POINTER (address);
+  /* A library's default stream is 0, where to the C library that stands for all. */
+  *stream = GSIZE_TO_POINTER (address == 0 && handle != object ? LEGACY_STREAM : address);
   return TRUE;
 }
 
@@ -312,6 +313,7 @@ wrapper_free (PyObject *self)
   PyTypeObject *type = Py_TYPE (self);
 
   g_clear_object (&((Wrapper *) self)->object);
+  g_clear_object (&((Wrapper *) self)->kept);
   ((freefunc) PyType_GetSlot (type, Py_tp_free)) (self);
   Py_DECREF (type);
 }

@@ -16,7 +16,6 @@ enum {
   FLAG_IS_COPIED = 1 << 1
 };
 
-#define LEGACY_STREAM 1
 #define OLD_NAME "dltensor"
 #define EXCHANGE_NAME "dlpack_exchange_api"
 #define NAME "dltensor_versioned"

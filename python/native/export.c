@@ -70,11 +70,13 @@ read_request (
   PyObject *stream = Py_None, *version = Py_None, *device = Py_None, *copy = Py_None;
   int major = 0, minor, type = info->device_id < 0 ? DEVICE_CPU : DEVICE_CUDA, id = info->device_id;
   long long handle = LEGACY_STREAM;
+  int copies = FALSE;
 
   if (!PyArg_ParseTupleAndKeywords (args, keywords, "|$OOOO:__dlpack__",
           KEYWORDS ("stream", "max_version", "dl_device", "copy"), &stream, &version, &device,
           &copy) ||
       (stream != Py_None && !PyArg_Parse (stream, "L", &handle)) ||
+      !PyArg_Parse (copy, "p", &copies) ||
       (version != Py_None && !PyArg_Parse (version, "(ii)", &major, &minor)) ||
       (device != Py_None && !PyArg_Parse (device, "(ii)", &type, &id)))
     return FALSE;
@@ -85,7 +87,7 @@ read_request (
 
   /* With -1 the consumer orders its work itself, but it cannot know of a copy of ours. */
   *request = (Request){ GSIZE_TO_POINTER (MAX (handle, 0)), type == DEVICE_CPU ? -1 : id,
-    major >= 1, copy != Py_None && PyObject_IsTrue (copy) };
+    major >= 1, copies };
   gboolean must_copy =
       request->device_id != info->device_id || (!request->is_versioned && !info->writable);
   if (must_copy && !request->copies && copy != Py_None)

@@ -148,9 +148,17 @@ frame_enter (PyObject *self, PyObject *unused)
                                                                 : raise_error (error);
 }
 
+/* After an exception the object keeps the slot. If that goes on to end a worker, the frame is then
+ * still that one's, and goes to another. */
 static PyObject *
-frame_exit (PyObject *self, PyObject *exception)
+frame_exit (PyObject *self, PyObject *args)
 {
+  PyObject *kind, *exception, *traceback;
+
+  if (!PyArg_ParseTuple (args, "OOO", &kind, &exception, &traceback))
+    return NULL;
+  if (exception != Py_None && !((Wrapper *) self)->kept)
+    ((Wrapper *) self)->kept = gst_cuda_ring_frame_share (frame_of (self), NULL);
   gst_cuda_ring_frame_release (frame_of (self), NULL, NULL);
   return Py_NewRef (Py_None);
 }
@@ -184,6 +192,15 @@ static PyObject *
 export (PyObject *self, PyObject *args, PyObject *keywords)
 {
   return dlpack_export (frame_of (self), plane_of (self), args, keywords);
+}
+
+/* Or NumPy would make an array of one object. */
+static PyObject *
+to_numpy (PyObject *self, PyObject *args, PyObject *keywords)
+{
+  PyErr_SetString (PyExc_TypeError,
+      "Use numpy.from_dlpack(frame) for an array, with device=\"cpu\" if it is on a GPU.");
+  return NULL;
 }
 
 static PyObject *
@@ -235,6 +252,7 @@ plane_get (PyObject *self, void *field)
 #define DLPACK_METHODS \
   METHOD ("__dlpack__", export, WITH_KEYWORDS, \
       "Exports it where it lies. The array keeps the memory for as long as it lives."), \
+      METHOD ("__array__", to_numpy, WITH_KEYWORDS, NULL), \
       METHOD ("__dlpack_device__", get_device, METH_NOARGS, NULL)
 #define INFO(name, field, text) { name, frame_get, NULL, text, GSIZE_TO_POINTER (FIELD (field)) }
 #define ARRAY(name, field, text) { name, plane_get, NULL, text, GINT_TO_POINTER (field) }

@@ -12,12 +12,15 @@
 typedef struct {
   PyObject base;
   gpointer object; /* NULL until __init__ has run */
+  gpointer kept;   /* another object, or NULL */
 } Wrapper;
 
 typedef struct {
   GstCudaRingMemory memory;
   gint id;
 } Device;
+
+#define LEGACY_STREAM 1
 
 #define KEYWORDS(...) ((char *[]) { __VA_ARGS__, NULL })
 #define METHOD(name, function, flags, text) \

@@ -10,10 +10,21 @@ typedef struct {
   GstCudaRingFrame *frame;
 } Receipt;
 
+typedef struct {
+  Wrapper wrapper;
+  gboolean is_member;
+} Reader;
+
 static int
 reader_init (PyObject *self, PyObject *args, PyObject *properties)
 {
-  return wrapper_init (self, GST_TYPE_CUDA_RING_READER, properties);
+  g_autofree gchar *group = NULL;
+
+  if (wrapper_init (self, GST_TYPE_CUDA_RING_READER, properties) < 0)
+    return -1;
+  g_object_get (unwrap (self), "group", &group, NULL);
+  ((Reader *) self)->is_member = group != NULL;
+  return 0;
 }
 
 static gboolean
@@ -24,6 +35,17 @@ try_to_receive (gpointer data, GstClockTime timeout, GError **error)
   receipt->frame = gst_cuda_ring_reader_receive (
       receipt->reader, receipt->channel, receipt->tag, receipt->flags, timeout, NULL, error);
   return receipt->frame != NULL;
+}
+
+/* A worker that fails drops its frame too. So unless it is released, a member's frame is done only
+ * when the program asks for the next, or closes the reader. */
+static void
+receive_within (PyObject *self, Receipt *receipt, GstClockTime timeout, GError **error)
+{
+  g_clear_object (&((Wrapper *) self)->kept);
+  if (wait_for (try_to_receive, receipt, timeout, error) && ((Reader *) self)->is_member &&
+      !(receipt->flags & GST_CUDA_RING_RECEIVE_PEEK))
+    g_set_object (&((Wrapper *) self)->kept, receipt->frame);
 }
 
 static PyObject *
@@ -42,7 +64,7 @@ receive (PyObject *self, PyObject *args, PyObject *keywords, GstCudaRingReceiveF
       !to_number (tag, "tag", G_MAXUINT32, (guint64 *) &receipt.tag))
     return NULL;
   receipt.flags |= again ? GST_CUDA_RING_RECEIVE_AGAIN : 0;
-  wait_for (try_to_receive, &receipt, timeout, &error);
+  receive_within (self, &receipt, timeout, &error);
   return wrap_frame (receipt.frame, error);
 }
 
@@ -66,7 +88,7 @@ reader_next (PyObject *self)
   GError *error = NULL;
 
   if (receipt.reader)
-    wait_for (try_to_receive, &receipt, GST_CLOCK_TIME_NONE, &error);
+    receive_within (self, &receipt, GST_CLOCK_TIME_NONE, &error);
   if (g_error_matches (error, GST_CUDA_RING_ERROR, GST_CUDA_RING_ERROR_ENDED))
     g_clear_error (&error);
   return wrap_frame (receipt.frame, error);
@@ -88,6 +110,7 @@ reader_close (PyObject *self, PyObject *unused)
   GstCudaRingReader *reader = unwrap (self);
   GError *error = NULL;
 
+  g_clear_object (&((Wrapper *) self)->kept);
   if (reader)
     WITHOUT_GIL (gst_cuda_ring_reader_close (reader, &error));
   return none_or_raise (error);
@@ -101,6 +124,7 @@ reader_abort (PyObject *self, PyObject *unused)
 
   if (reader)
     WITHOUT_GIL (gst_cuda_ring_reader_abort (reader, &error));
+  g_clear_object (&((Wrapper *) self)->kept);
   return none_or_raise (error);
 }
 
@@ -112,14 +136,20 @@ reader_get_closed (PyObject *self, void *unused)
   return reader ? PyBool_FromLong (gst_cuda_ring_reader_is_closed (reader)) : NULL;
 }
 
-/* An exception that leaves `for frame in Reader(...)` takes the reader with it. */
+/* An exception that leaves `for frame in Reader(...)` takes the reader with it. Other ways for a
+ * worker to fail leave no such sign, so only a close says that a member has finished its frames. */
 static void
 reader_finalize (PyObject *self)
 {
   GstCudaRingReader *reader = ((Wrapper *) self)->object;
 
-  if (reader && PyErr_Occurred () && PyErr_ExceptionMatches (PyExc_Exception))
-    gst_cuda_ring_reader_abort (reader, NULL);
+  if (!reader)
+    return;
+  if (((Reader *) self)->is_member ||
+      (PyErr_Occurred () && PyErr_ExceptionMatches (PyExc_Exception)))
+    WITHOUT_GIL (gst_cuda_ring_reader_abort (reader, NULL));
+  else
+    WITHOUT_GIL (gst_cuda_ring_reader_close (reader, NULL));
 }
 
 #define RECEIVE_ARGS "($self, channel=None, tag=None, *, timeout=None, again=False)\n--\n\n"
@@ -140,13 +170,12 @@ static PyMethodDef methods[] = {
   { 0 },
 };
 
-PyType_Spec reader_spec = { "cudaring._native.Reader", sizeof (Wrapper), 0,
+PyType_Spec reader_spec = { "cudaring._native.Reader", sizeof (Reader), 0,
   Py_TPFLAGS_DEFAULT | Py_TPFLAGS_BASETYPE,
   (PyType_Slot[]){
       { Py_tp_init, reader_init },
       { Py_tp_finalize, reader_finalize },
       { Py_tp_dealloc, wrapper_free },
-      { Py_tp_iter, PyObject_SelfIter },
       { Py_tp_iternext, reader_next },
       { Py_tp_methods, methods },
       { Py_tp_getset, (PyGetSetDef[]){ { "closed", reader_get_closed, NULL, NULL, NULL }, { 0 } } },

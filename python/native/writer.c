@@ -45,6 +45,8 @@ to_payload (PyObject *object, GBytes **payload)
 
   g_autoptr (PyObject) view = PyMemoryView_FromObject (object);
   g_autoptr (PyObject) bytes = view ? PyBytes_FromObject (view) : NULL;
+  if (!view)
+    PyErr_SetString (PyExc_TypeError, "`payload` must be bytes. Encode text first.");
   if (bytes)
     *payload = g_bytes_new (PyBytes_AsString (bytes), PyBytes_Size (bytes));
   return bytes != NULL;
@@ -196,6 +198,15 @@ writer_get_stats (PyObject *self, void *unused)
   return from_structure (stats);
 }
 
+static void
+writer_finalize (PyObject *self)
+{
+  GstCudaRingWriter *writer = ((Wrapper *) self)->object;
+
+  if (writer)
+    WITHOUT_GIL (gst_cuda_ring_writer_close (writer, NULL));
+}
+
 #define PUBLISH_ARGS ", *, pts=None, tag=0, payload=None, stream=None, timeout=None)\n--\n\n"
 
 static PyMethodDef methods[] = {
@@ -225,6 +236,7 @@ PyType_Spec writer_spec = { "cudaring._native.Writer", sizeof (Wrapper), 0,
   Py_TPFLAGS_DEFAULT | Py_TPFLAGS_BASETYPE,
   (PyType_Slot[]){
       { Py_tp_init, writer_init },
+      { Py_tp_finalize, writer_finalize },
       { Py_tp_dealloc, wrapper_free },
       { Py_tp_methods, methods },
       { Py_tp_getset, fields },

@@ -224,7 +224,10 @@ GST_START_TEST (appsrc_writes_straight_into_the_ring)
     GstBuffer *buffer;
 
     assert_equals_int (gst_buffer_pool_acquire_buffer (pool, &buffer, NULL), GST_FLOW_OK);
-    gst_buffer_fill (buffer, 0, &i, sizeof i);
+    g_autoptr (GstCudaRingFrame) view =
+        must (gst_cuda_ring_frame_new_from_buffer (buffer, caps, GST_MAP_WRITE, &error_));
+    put_number (view, i);
+    must (gst_cuda_ring_frame_release (view, NULL, &error_));
     pipe_push (writer, buffer);
     assert_equals_uint64 (receive_number (reader, NULL, ANY, 0), i);
   }

@@ -188,7 +188,16 @@ GST_START_TEST (views_order_a_pipeline_with_the_programs_streams)
   g_autoptr (GstCaps) caps =
       gst_caps_from_string ("tensor/strided(memory:CUDAMemory),type=uint8,dims=<8>");
   g_autoptr (Pipe) pipe =
-      pipe_play (APPSRC " ! %s " APPSINK, __i__ ? SINK " slots=1 " SRC " !" : "");
+      pipe_new (APPSRC " ! %s " APPSINK, __i__ ? SINK " slots=1 " SRC " !" : "");
+  gboolean is_named = __i__ < 3;
+
+  /* The pipeline has a context of its own, and the program's streams are in the primary one. */
+  if (__i__ >= 2) {
+    pipe_give_context (pipe, "sink");
+    pipe_give_context (pipe, "src");
+  }
+  pipe_set_state (pipe, GST_STATE_PLAYING);
+
   g_autoptr (GstBufferPool) pool =
       must (gst_cuda_ring_buffer_pool_new (caps, pipe_get (pipe, "in")->srcpads->data, &error_));
 
@@ -200,7 +209,7 @@ GST_START_TEST (views_order_a_pipeline_with_the_programs_streams)
     g_autoptr (GstCudaRingFrame) in =
         must (gst_cuda_ring_frame_new_from_buffer (buffer, caps, GST_MAP_WRITE, &error_));
     write_late (&program, in, i + 1);
-    must (gst_cuda_ring_frame_release (in, program.writing, &error_));
+    must (gst_cuda_ring_frame_release (in, is_named ? program.writing : NULL, &error_));
     pipe_push (pipe, buffer);
 
     g_autoptr (GstBuffer) pulled = pipe_pull (pipe);
@@ -208,7 +217,7 @@ GST_START_TEST (views_order_a_pipeline_with_the_programs_streams)
         must (gst_cuda_ring_frame_new_from_buffer (pulled, caps, GST_MAP_READ, &error_));
     read_soon (&program, out, i, TRUE);
     CALL (cuLaunchHostFunc, program.reading, sleep_20_ms, NULL);
-    must (gst_cuda_ring_frame_release (out, program.reading, &error_));
+    must (gst_cuda_ring_frame_release (out, is_named ? program.reading : NULL, &error_));
   }
   assert_seen (&program, TWICE);
   gst_buffer_pool_set_active (pool, FALSE);
@@ -225,7 +234,7 @@ make_suite (void)
   tcase_add_loop_test (tests, a_slot_is_reused_only_after_its_stream, 0, N_WAYS + 2);
   tcase_add_test (tests, a_named_release_waits_for_no_other_stream);
   tcase_add_loop_test (tests, an_array_is_read_between_its_writes, 0, 6);
-  tcase_add_loop_test (tests, views_order_a_pipeline_with_the_programs_streams, 0, 2);
+  tcase_add_loop_test (tests, views_order_a_pipeline_with_the_programs_streams, 0, 4);
   return suite;
 }
 

@@ -124,17 +124,21 @@ def test_no_write_changes_what_another_reader_sees(script):
 
 def test_a_slot_with_no_array_left_is_published_in_place():
     writer = cudaring.Writer(memory="host", format="GRAY8", width=8, height=8)
-    reader, relay, end = cudaring.Reader(), cudaring.Writer("b"), cudaring.Reader("b")
+    reader, relay, end = cudaring.Reader(), cudaring.Writer("b", framerate=5), cudaring.Reader("b")
     slot = writer.acquire()
     np.from_dlpack(slot)[:] = 5
     writer.publish(slot, tag=9, payload=b"x")
     assert slot.released and writer.stats["copied"] == 0
 
     frame = reader.receive()
+    with pytest.raises(ValueError, match="GRAY8.*where this writer has.*RGB"):
+        cudaring.Writer("c", format="RGB").send(frame)
+    with pytest.raises(TypeError, match="from_dlpack"):
+        np.asarray(frame)
     relay.send(frame)
     relayed = end.receive()
     assert (relayed.tag, relayed.payload, relayed.capture_time) == (9, b"x", frame.capture_time)
-    assert (on_cpu(relayed) == 5).all()
+    assert (on_cpu(relayed) == 5).all() and relayed.duration == 200_000_000
 
 
 def test_an_exception_is_no_clean_end():
@@ -160,6 +164,8 @@ def test_an_exception_is_no_clean_end():
         (noise(4, 4, 3), {"width": 5}, r"is uint8 \(4, 4, 3\).*RGB frame has uint8 \(4, 5, 3\)"),
         (noise(4, 4), {"format": "NV12"}, "each of its 2 planes"),
         ([], {}, "planes"),
+        (noise(5, 7, 3, dtype=np.uint16), {}, "`type` of uint8, float16"),
+        (noise(4, 5, 3, dtype=np.float32), {"width": 70}, "needs a `format`"),
     ],
 )
 def test_an_array_that_does_not_fit_is_refused(data, caps, message):

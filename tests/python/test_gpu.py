@@ -89,6 +89,23 @@ def test_a_late_write_on_a_side_stream_is_waited_for(way, named):
     assert writer.stats["copied"] == (8 if "left" in way else 0)
 
 
+def test_pinned_memory_is_ordered_too():
+    writer, reader = cudaring.Writer(slots=1), cudaring.Reader(device="cpu")
+    side, pinned = torch.cuda.Stream(), filled(0).cpu().pin_memory()
+    sources, seen = [filled(i) for i in range(8)], [filled(99) for _ in range(8)]
+    uploading = torch.cuda.Stream()
+    torch.cuda.synchronize()
+    for source, target in zip(sources, seen, strict=True):
+        with torch.cuda.stream(side):
+            torch.cuda._sleep(DELAY // 10)
+            writer.send(pinned.copy_(source, non_blocking=True), stream=side)
+        with torch.cuda.stream(uploading):
+            torch.cuda._sleep(DELAY)
+            target.copy_(torch.from_dlpack(reader.receive()), non_blocking=True)
+    torch.cuda.synchronize()
+    assert [target.max().item() for target in seen] == list(range(8))
+
+
 @pytest.mark.parametrize("memory", ["device", "mapped"])
 def test_an_in_place_write_changes_no_other_readers_frame(script, memory):
     writer, other = cudaring.Writer(memory=memory), cudaring.Reader()

@@ -121,6 +121,13 @@ def test_asyncio_waits_on_the_descriptor(launch):
         "for frame in cudaring.Reader(group='g'): 1 / 0",
         "reader = cudaring.Reader(group='g')\nfor frame in reader: 1 / 0",
         "try:\n with cudaring.Reader(group='g') as r:\n  for frame in r: 1 / 0\nexcept: exit(1)",
+        "for frame in cudaring.Reader(group='g'):\n with frame: 1 / 0",
+        "reader = cudaring.Reader(group='g')\nwith reader.receive() as frame: 1 / 0",
+        "reader = cudaring.Reader(group='g')\nfor frame in reader: exit(1)",
+        "def work():\n r = cudaring.Reader(group='g')\n for frame in r: 1 / 0\n"
+        "try: work()\nexcept: pass\nexit(1)",
+        "def frames():\n with cudaring.Reader(group='g') as r: yield from r\n"
+        "def work():\n for frame in frames(): 1 / 0\nwork()",
     ],
 )
 def test_the_frame_of_a_worker_that_raises_goes_to_another(script, worker):
@@ -128,6 +135,18 @@ def test_the_frame_of_a_worker_that_raises_goes_to_another(script, worker):
     writer.send(noise(2, 2))
     assert script(worker).wait(2 * PATIENCE) == 1
     assert np.array_equal(on_cpu(cudaring.Reader(group="g").receive(timeout=PATIENCE)), noise(2, 2))
+
+
+def test_leaving_a_generator_is_no_death():
+    def frames():
+        with cudaring.Reader() as reader:
+            yield from reader
+
+    writer = cudaring.Writer()
+    writer.send(noise(2, 2))
+    assert next(frames()).sequence == 0
+    with pytest.raises(EOFError):
+        writer.send(noise(2, 2), timeout=PATIENCE)
 
 
 def test_workers_share_a_file(launch, script):
@@ -189,8 +208,10 @@ def test_a_forked_child_does_not_hide_its_parents_death(script):
         (lambda: cudaring.Reader().receive(timeout=float("nan")), "`timeout` must be"),
         (lambda: cudaring.Writer(slots=2**70), "`slots` must be from 1 to 1024"),
         (lambda: cudaring.Writer(caps="?!"), "makes no sense"),
-        (lambda: cudaring.Writer().acquire(), "do not describe"),
-        (lambda: cudaring.Writer(format="RGB,width=2,height=2").acquire(), "do not describe"),
+        (lambda: cudaring.Writer().acquire(), "needs a `format`"),
+        (lambda: cudaring.Writer(format="RGB,width=2,height=2").acquire(), "needs a `format`"),
+        (lambda: cudaring.Writer("a", "video/x-raw(ANY),format=RGB").acquire(), "needs a `width`"),
+        (lambda: cudaring.Writer(framerate=-1), "cannot be negative"),
         (lambda: cudaring.DeviceSet(streams=0), "1 to 1024 streams"),
     ],
 )
