@@ -42,12 +42,17 @@ check_options (const CudaRingFeedOptions *options, GError **error)
     return cudaring_refuse (error, INVALID, "A reader's `memory` is auto, device or host.");
   if (options->memory == GST_CUDA_RING_MEMORY_HOST && options->device_id >= 0)
     return cudaring_refuse (error, INVALID, "Set either `cuda-device-id` or memory=host.");
-  if (options->memory != GST_CUDA_RING_MEMORY_DEVICE && options->device_id < 0)
-    return TRUE;
 
-  g_autoptr (CudaRingDevice) gpu =
-      cudaring_open_gpu (options->device_id, "frames in GPU memory", error);
-  return gpu != NULL;
+  g_auto (CudaRingGpu) choice;
+  cudaring_gpu_init (&choice, NULL);
+  choice.device_id = options->device_id;
+  if (!cudaring_gpu_start (&choice, error))
+    return FALSE;
+
+  g_autoptr (CudaRingDevice) gpu = options->memory == GST_CUDA_RING_MEMORY_DEVICE
+      ? cudaring_gpu_open (&choice, -1, "memory=device", error)
+      : NULL;
+  return gpu || options->memory != GST_CUDA_RING_MEMORY_DEVICE;
 }
 
 static gboolean

@@ -129,6 +129,18 @@ gst_cuda_ring_writer_new (const gchar *channel, GError **error, ...)
   return g_initable_init (G_INITABLE (self), NULL, error) ? g_steal_pointer (&self) : NULL;
 }
 
+/* As a sink does, unless `cuda-device-id` names another. It takes effect with the next caps. */
+static void
+follow_gpu (GstCudaRingWriter *self, gint id)
+{
+  if (id < 0 || g_atomic_pointer_get (&self->gpu.context))
+    return;
+
+  g_autoptr (CudaRingDevice) gpu = cudaring_open_gpu (id, "", NULL);
+  if (gpu)
+    cudaring_gpu_follow (&self->gpu, gpu->context);
+}
+
 static CudaRingPixels *
 take_slot (GstCudaRingWriter *self, GstCaps *caps, GError **error)
 {
@@ -165,6 +177,8 @@ gst_cuda_ring_writer_acquire_for (
     GstCudaRingWriter *self, const GstCudaRingArray *array, GError **error)
 {
   g_return_val_if_fail (GST_IS_CUDA_RING_WRITER (self) && array, NULL);
+
+  follow_gpu (self, array->device_id);
 
   g_autoptr (GstCaps) caps = cudaring_array_complete_caps (array, self->caps, error);
   return caps ? gst_cuda_ring_writer_acquire (self, caps, error) : NULL;
@@ -264,6 +278,7 @@ publish_frame (GstCudaRingWriter *self, GstCudaRingFrame *frame, const Label *la
       : gst_caps_ref (frame->info.caps);
   GstFlowReturn flow = GST_FLOW_ERROR;
 
+  follow_gpu (self, frame->info.device_id);
   if (!caps || !prepare (self, caps, error))
     return GST_FLOW_ERROR;
   if (!is_own_slot (self, slot))

@@ -328,8 +328,8 @@ cudaring_pixels_fill (CudaRingPixels *self, guint8 *data, const GstVideoInfo *la
   if (!(self->flags & CUDARING_PIXELS_WRITABLE))
     return cudaring_refuse (error, INVALID,
         "This frame is read-only, and cannot be filled. Take a slot from a writer, or a copy.");
-  if (is_local)
-    gpu = cudaring_device_ref (self->device);
+  if (is_local || (device_id < 0 && self->user))
+    gpu = cudaring_device_ref (is_local ? self->device : self->user);
   else if (device_id >= 0 || stream)
     gpu = cudaring_open_gpu (device_id, "an array in GPU memory, or a stream", error);
   /* The stream may be downloading into an array on the host. */

@@ -34,7 +34,7 @@ struct CudaRingFences {
   GCond done;
   GAsyncQueue *pending; /* made, with its thread, for the first fence */
   GPtrArray *spare;     /* fences whose events can be recorded again */
-  guint n_pending;
+  guint n_pending, n_waiting;
   guint64 last_time;
   guint64 expected; /* how long work has lately taken, leaning to the shortest */
 };
@@ -97,7 +97,8 @@ finish (Fence *fence, guint64 took, const GError *error)
   g_ptr_array_add (self->spare, fence);
   self->expected = took < self->expected ? took : self->expected + (took - self->expected) / 8;
   self->n_pending--;
-  g_cond_broadcast (&self->done);
+  if (self->n_waiting > 0) /* it is a system call */
+    g_cond_broadcast (&self->done);
   g_mutex_unlock (&self->lock);
   cudaring_fences_unref (self);
 }
@@ -249,9 +250,9 @@ cudaring_fences_wait (CudaRingFences *self, guint n_pending, gint64 timeout)
   g_autoptr (GMutexLocker) locker = g_mutex_locker_new (&self->lock);
   gint64 deadline = g_get_monotonic_time () + timeout;
 
-  while (self->n_pending > n_pending) {
-    if (!g_cond_wait_until (&self->done, &self->lock, deadline))
-      return FALSE;
-  }
-  return TRUE;
+  self->n_waiting++;
+  while (self->n_pending > n_pending && g_cond_wait_until (&self->done, &self->lock, deadline))
+    continue;
+  self->n_waiting--;
+  return self->n_pending <= n_pending;
 }

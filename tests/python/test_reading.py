@@ -218,3 +218,9 @@ def test_a_forked_child_does_not_hide_its_parents_death(script):
 def test_bad_settings_name_their_cause(make, message):
     with pytest.raises(ValueError, match=message):
         make()
+
+
+@pytest.mark.parametrize("make", ["Reader(device='cuda')", "Reader(device=0)", "Writer(device=0)"])
+def test_a_gpu_that_is_asked_for_must_be_there(script, monkeypatch, make):
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
+    assert "NotFoundError: A GPU is needed" in script(f"cudaring.{make}").communicate()[1]
