@@ -29,7 +29,13 @@ print_frame (GstCudaRingFrame *frame, GstCudaRingDeviceSet *gpus, GError **error
     /* Your kernels, or TensorRT, go here. */
     gst_cuda_context_push (
         GST_CUDA_CONTEXT (gst_cuda_ring_device_set_get_context (gpus, info->device_id, NULL)));
-    CuMemcpyDtoHAsync (row, (CUdeviceptr) middle, info->width, stream);
+    CuMemcpy2DAsync (&(CUDA_MEMCPY2D){ .srcMemoryType = CU_MEMORYTYPE_DEVICE,
+                         .srcDevice = (CUdeviceptr) middle,
+                         .dstMemoryType = CU_MEMORYTYPE_HOST,
+                         .dstHost = row,
+                         .WidthInBytes = info->width,
+                         .Height = 1 },
+        stream);
     gst_cuda_context_pop (NULL);
   }
 
