@@ -111,15 +111,15 @@ cudaring_home_settle (CudaRingHome *self, gint64 timeout)
 }
 
 static void
-let_go (gpointer buffer, const GError *error)
+let_go (gpointer mini_object, const GError *error)
 {
-  gst_buffer_unref (buffer);
+  gst_mini_object_unref (mini_object);
 }
 
 void
-cudaring_home_keep (CudaRingHome *self, GstBuffer *buffer, CudaRingDevice *gpu, gpointer stream)
+cudaring_home_keep (CudaRingHome *self, gpointer mini_object, CudaRingDevice *gpu, gpointer stream)
 {
-  cudaring_fences_add_bare (self->fences, gpu, stream, let_go, gst_buffer_ref (buffer));
+  cudaring_fences_add_bare (self->fences, gpu, stream, let_go, gst_mini_object_ref (mini_object));
 }
 
 GstBuffer *

@@ -19,7 +19,7 @@ CudaRingHome *cudaring_home_get_default (void);
 guint cudaring_home_count_held (CudaRingHome *home, gint change);
 /* Until the work now on a bare @stream of @gpu is done */
 void cudaring_home_keep (
-    CudaRingHome *home, GstBuffer *buffer, CudaRingDevice *gpu, gpointer stream);
+    CudaRingHome *home, gpointer mini_object, CudaRingDevice *gpu, gpointer stream);
 /* Waits, for up to @timeout microseconds, until it keeps nothing. */
 void cudaring_home_settle (CudaRingHome *home, gint64 timeout);
 

@@ -168,14 +168,18 @@ cudaring_pixels_hand_over (CudaRingPixels *self, gpointer stream, GError **error
 static void
 pixels_free (CudaRingPixels *self, gpointer stream)
 {
-  if (self->flags & CUDARING_PIXELS_FOREIGN)
+  gboolean is_foreign = (self->flags & CUDARING_PIXELS_FOREIGN) != 0;
+  /* A slot goes with its memory, and its buffer is freed sooner on this thread than on another. */
+  gpointer kept = is_foreign ? (gpointer) self->buffer : gst_buffer_peek_memory (self->buffer, 0);
+
+  if (is_foreign)
     cudaring_surface_unmap (&self->surface);
   if (self->flags & CUDARING_PIXELS_HELD)
     cudaring_home_count_held (self->home, -1);
   if (stream)
-    cudaring_home_keep (self->home, self->buffer, self->user, stream);
+    cudaring_home_keep (self->home, kept, self->user, stream);
   if (spans_contexts (self, stream))
-    cudaring_home_keep (self->home, self->buffer, self->device, stream);
+    cudaring_home_keep (self->home, kept, self->device, stream);
   gst_buffer_unref (self->buffer);
   g_clear_pointer (&self->device, cudaring_device_unref);
   g_clear_pointer (&self->user, cudaring_device_unref);

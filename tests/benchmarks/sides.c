@@ -2,6 +2,7 @@
 #include "sides.h"
 
 #include "common.h"
+#include "device/driver.h"
 #include "ring/wait.h"
 
 #include <gst/allocators/allocators.h>
@@ -217,7 +218,7 @@ static void
 copy_row (gconstpointer data)
 {
   gst_cuda_context_push (user.context);
-  CuMemcpyDtoDAsync (user.row, (CUdeviceptr) data, ROW_SIZE, user.stream);
+  cudaring_driver.cuMemcpyAsync (user.row, (CUdeviceptr) data, ROW_SIZE, user.stream);
   gst_cuda_context_pop (NULL);
 }
 
