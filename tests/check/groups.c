@@ -184,10 +184,10 @@ GST_START_TEST (elements_share_the_frames_and_others_get_all)
 }
 GST_END_TEST
 
-/* The second has a copy, which holds the frame as well as a slot does. */
+/* On a GPU the later two have a copy, as on another GPU, which holds the frame as a slot does. */
 GST_START_TEST (a_killed_members_frame_goes_to_another)
 {
-  static const gchar *const outputs[] = { "", " ! tensor/strided" };
+  static const gchar *const outputs[] = { "", " ! tensor/strided", " route=host" };
   g_autoptr (GstCudaRingWriter) writer = open_writer ("default", "slots", 2, NULL);
   GSubprocess *victim = launch (
       NULL, "cudaringsrc group=g%s ! identity sleep-time=100000000 ! fakesink", outputs[__i__]);
@@ -371,7 +371,7 @@ make_suite (void)
 
   tcase_add_loop_test (tests, random_operations_agree_with_the_model, 0, 4);
   tcase_add_test (tests, elements_share_the_frames_and_others_get_all);
-  tcase_add_loop_test (tests, a_killed_members_frame_goes_to_another, 0, 2);
+  tcase_add_loop_test (tests, a_killed_members_frame_goes_to_another, 0, 3);
   tcase_add_loop_test (tests, what_a_pipeline_has_not_finished_goes_to_another, 0, 2);
   tcase_add_test (tests, a_member_that_polls_is_free_only_where_it_asked);
   tcase_add_test (tests, a_group_keeps_its_place_while_it_has_no_member);
