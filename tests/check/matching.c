@@ -298,7 +298,7 @@ GST_END_TEST
 GST_START_TEST (the_element_passes_only_its_tag)
 {
   static const gchar *const deliveries[] = { "lossless", "leaky", "latest" };
-  g_autoptr (GstCudaRingWriter) writer = open_writer ("default", "slots", 8, NULL);
+  g_autoptr (GstCudaRingWriter) writer = open_writer ("default", "slots", 12, NULL);
   g_autoptr (Pipe) reader = pipe_play (SRC " tag=0 delivery=%s ! " APPSINK, deliveries[__i__]);
 
   for (guint i = 0; i < 60; i++) {

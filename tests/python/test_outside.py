@@ -68,7 +68,8 @@ def test_a_program_builds_with_pkg_config_alone(folder):
         "#include <gst/cudaring/cudaring.h>\n"
         "int main (void) {\n"
         '  g_autoptr (GstCudaRingWriter) writer = gst_cuda_ring_writer_new ("a", NULL, NULL);\n'
-        "  return !writer || !gst_video_format_to_string (2) || !GST_ELEMENT_REGISTER (cudaringsrc, NULL); }"
+        "  return !writer || !gst_video_format_to_string (2) ||\n"
+        "      !GST_ELEMENT_REGISTER (cudaringsrc, NULL); }"
     )
     flags = ask("pkg-config", "--cflags", "--libs", "gstreamer-cudaring-1.0").split()
     ask("cc", "-std=c99", "-Wall", "-Werror", "own.c", *flags)
