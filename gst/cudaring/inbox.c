@@ -106,6 +106,11 @@ go_round (CudaRingInbox *self, Search *search, const CudaRingQuery *query, gbool
       if (!query->peek && !query->again)
         cudaring_rhythm_note (&self->rhythm, MIN (frame.head_time, cudaring_now ()));
       search->frame = cudaring_feed_deliver (feed, &frame, &search->error);
+      /* A member fails while it still has the frame, so that another gets it. */
+      if (!search->frame && frame.is_dealt) {
+        feed->has_failed = self->has_an_end = TRUE;
+        cudaring_roster_retire (self->roster, feed);
+      }
       return TRUE;
     }
     if (flow == CUDARING_FLOW_IDLE) {

@@ -41,10 +41,10 @@ cudaring_output_configure (CudaRingOutput *self, const CudaRingFrame *frame, Cud
 static GstBuffer *
 copy_frame (CudaRingOutput *self, CudaRingFrame *frame, CudaRingDevice *gpu, GError **error)
 {
+  g_autoptr (GstBuffer) copy = cudaring_store_acquire (self->copies, &self->format, error);
   /* If this member dies while it works on the copy, the frame is to go to another. */
   gboolean keeps_slot = frame->is_dealt;
-  g_autoptr (GstBuffer) slot = cudaring_frame_lend (frame, gpu, keeps_slot);
-  g_autoptr (GstBuffer) copy = cudaring_store_acquire (self->copies, &self->format, error);
+  g_autoptr (GstBuffer) slot = copy ? cudaring_frame_lend (frame, gpu, keeps_slot) : NULL;
 
   if (!copy || !cudaring_copier_copy (self->copier, &frame->stream->info, slot, copy, error))
     return NULL;

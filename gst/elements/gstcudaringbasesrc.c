@@ -219,6 +219,15 @@ drain (GstCudaRingBaseSrc *self)
   self->must_drain = FALSE;
 }
 
+/* A member fails while it still has the frame, so that another gets it. */
+static GstFlowReturn
+give_up (GstCudaRingBaseSrc *self, const CudaRingFrame *frame, GstFlowReturn flow)
+{
+  if (frame->is_dealt)
+    cudaring_reader_leave (self->reader, TRUE);
+  return flow;
+}
+
 static GstFlowReturn
 next_buffer (GstCudaRingBaseSrc *self, GstBuffer **buffer, GError **error)
 {
@@ -240,7 +249,7 @@ next_buffer (GstCudaRingBaseSrc *self, GstBuffer **buffer, GError **error)
     flow = negotiate (self, &frame, error);
   if (flow != GST_FLOW_OK) {
     gst_clear_caps (&self->stream_caps);
-    return flow;
+    return give_up (self, &frame, flow);
   }
 
   frame.skipped += self->passed_over;
@@ -253,7 +262,7 @@ next_buffer (GstCudaRingBaseSrc *self, GstBuffer **buffer, GError **error)
   push_tags (self, frame.stream);
   *buffer = cudaring_output_make_buffer (&self->output, &frame, &copied, error);
   if (!*buffer)
-    return GST_FLOW_ERROR;
+    return give_up (self, &frame, GST_FLOW_ERROR);
   self->must_drain = self->output.writes_back;
   self->pushed = frame.is_dealt ? gst_buffer_ref (*buffer) : NULL;
   if (copied || frame.was_copied)

@@ -231,6 +231,19 @@ GST_START_TEST (what_a_pipeline_has_not_finished_goes_to_another)
 }
 GST_END_TEST
 
+GST_START_TEST (a_member_that_cannot_take_the_caps_loses_no_frame)
+{
+  g_autoptr (GstCudaRingWriter) writer = open_writer ("default", NULL);
+  g_autoptr (Pipe) misfit = pipe_play (SRC " group=g ! video/x-raw ! fakesink");
+
+  send_number (writer, 5, 0);
+  pipe_expect_error (misfit, GST_RESOURCE_ERROR_SETTINGS, "*downstream takes only*");
+
+  g_autoptr (GstCudaRingReader) successor = JOIN (NULL);
+  assert_equals_uint64 (receive_number (successor, NULL, ANY, 0), 5);
+}
+GST_END_TEST
+
 GST_START_TEST (a_member_that_polls_is_free_only_where_it_asked)
 {
   g_autoptr (GstCudaRingWriter) a = open_writer ("a", NULL), b = open_writer ("b", NULL);
@@ -373,6 +386,7 @@ make_suite (void)
   tcase_add_test (tests, elements_share_the_frames_and_others_get_all);
   tcase_add_loop_test (tests, a_killed_members_frame_goes_to_another, 0, 3);
   tcase_add_loop_test (tests, what_a_pipeline_has_not_finished_goes_to_another, 0, 2);
+  tcase_add_test (tests, a_member_that_cannot_take_the_caps_loses_no_frame);
   tcase_add_test (tests, a_member_that_polls_is_free_only_where_it_asked);
   tcase_add_test (tests, a_group_keeps_its_place_while_it_has_no_member);
   tcase_add_loop_test (tests, a_slow_group_does_not_stall_a_camera, 0, 2);
