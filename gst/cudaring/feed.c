@@ -54,8 +54,7 @@ configure (CudaRingFeed *self, const CudaRingFrame *frame, GError **error)
 {
   const CudaRingFeedOptions *options = self->options;
   const CudaRingBlock *block = frame->chunk->block;
-  gboolean on_gpu = options->memory != GST_CUDA_RING_MEMORY_HOST &&
-      (options->memory != GST_CUDA_RING_MEMORY_AUTO || options->device_id >= 0 || !block->host);
+  gboolean on_gpu = cudaring_wants_gpu (options->memory, options->device_id, !block->host);
   g_autoptr (CudaRingDevice) gpu = on_gpu
       ? open_gpu (NULL, options->device_id >= 0 ? options->device_id : block->device->id, error)
       : NULL;

@@ -29,6 +29,13 @@ cudaring_gpu_reset (CudaRingGpu *self)
   gst_clear_object (&self->context);
 }
 
+gboolean
+cudaring_wants_gpu (GstCudaRingMemory memory, gint id, gboolean is_on_gpu)
+{
+  return memory != GST_CUDA_RING_MEMORY_HOST &&
+      (memory != GST_CUDA_RING_MEMORY_AUTO || id >= 0 || is_on_gpu);
+}
+
 gint
 cudaring_context_get_id (GstCudaContext *context)
 {

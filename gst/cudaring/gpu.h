@@ -3,6 +3,7 @@
  * reader or writer has no element, and so uses primary contexts. Thread-safe. */
 #pragma once
 
+#include "cudaring/gstcudaringtypes.h"
 #include "device/device.h"
 
 typedef struct {
@@ -49,6 +50,10 @@ gboolean cudaring_gpu_excludes (CudaRingGpu *gpu, GstCudaContext *context);
 /* For an allocation @query on the sink @pad. Upstream's decoders would take another GPU's pool, and
  * write to it by a route that nobody has opened or tested. */
 gboolean cudaring_gpu_can_offer_pool (CudaRingGpu *gpu, GstPad *pad, GstQuery *query);
+
+/* Whether a program that asks for @memory and GPU @id, or -1, gets a frame on a GPU. If it asks for
+ * neither, that is whether the frame @is_on_gpu. */
+gboolean cudaring_wants_gpu (GstCudaRingMemory memory, gint id, gboolean is_on_gpu);
 
 /* That of what lies beyond @pad, or NULL */
 GstCudaContext *cudaring_peer_get_context (GstPad *pad);

@@ -255,8 +255,7 @@ CudaRingPixels *
 cudaring_pixels_duplicate (
     CudaRingPixels *self, GstCudaRingMemory memory, gint device_id, gpointer stream, GError **error)
 {
-  gboolean on_gpu = memory != GST_CUDA_RING_MEMORY_HOST &&
-      (memory != GST_CUDA_RING_MEMORY_AUTO || device_id >= 0 || self->device);
+  gboolean on_gpu = cudaring_wants_gpu (memory, device_id, self->device != NULL);
   g_autoptr (CudaRingDevice) gpu = NULL;
 
   if (on_gpu && self->device && (device_id < 0 || device_id == self->device->id))

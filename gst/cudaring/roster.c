@@ -248,7 +248,7 @@ check_names (CudaRingRoster *self, GError **error)
     g_autofree gchar *letters = g_strdelimit (g_strdup (*name), "*?[]!", '_');
 
     self->has_patterns |= is_pattern (*name);
-    if (!(is_pattern (*name) && cudaring_check_name (letters, "", NULL)) &&
+    if (!(is_pattern (*name) && cudaring_is_name (letters)) &&
         !cudaring_check_name (*name, "channel", error))
       return FALSE;
   }

@@ -37,8 +37,8 @@ address_new_in (const gchar *directory)
   return self;
 }
 
-static gboolean
-is_name (const gchar *name)
+gboolean
+cudaring_is_name (const gchar *name)
 {
   return name && *name && *name != '.' && strlen (name) <= CUDARING_MAX_NAME &&
       !name[strspn (name, NAME_CHARACTERS)];
@@ -47,7 +47,7 @@ is_name (const gchar *name)
 gboolean
 cudaring_check_name (const gchar *name, const gchar *what, GError **error)
 {
-  if (is_name (name))
+  if (cudaring_is_name (name))
     return TRUE;
 
   g_autofree gchar *shown = g_utf8_make_valid (name ? name : "", -1);
@@ -92,7 +92,7 @@ cudaring_address_list (const gchar *pattern, const gchar *directory)
         ? g_strndup (file, strlen (file) - strlen (SOCKET_SUFFIX))
         : NULL;
 
-    if (is_name (name) && fnmatch (pattern, name, 0) == 0)
+    if (cudaring_is_name (name) && fnmatch (pattern, name, 0) == 0)
       g_ptr_array_add (names, g_steal_pointer (&name));
   }
   g_ptr_array_sort (names, compare_names);

@@ -22,7 +22,9 @@ typedef struct {
 
 /* @directory may be NULL, for $CUDARING_DIR or else the user's runtime directory. */
 CudaRingAddress *cudaring_address_new (const gchar *name, const gchar *directory, GError **error);
-/* @what is "channel" or "group". */
+/* Whether a channel or a group may be called so */
+gboolean cudaring_is_name (const gchar *name);
+/* The same, with the reason. @what is "channel" or "group". */
 gboolean cudaring_check_name (const gchar *name, const gchar *what, GError **error);
 /* The channels in a folder whose names match a shell @pattern, sorted. Some may have no writer. */
 GStrv cudaring_address_list (const gchar *pattern, const gchar *directory);

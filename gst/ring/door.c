@@ -96,7 +96,7 @@ may_join (CudaRingPublisher *self, const CudaRingMessage *message, GError **erro
 
   if (message->type != CUDARING_MESSAGE_HELLO || hello->max_held > CUDARING_MAX_HELD ||
       hello->group[CUDARING_MAX_NAME] ||
-      (hello->group[0] && (hello->is_passive || !cudaring_check_name (hello->group, "", NULL))))
+      (hello->group[0] && (hello->is_passive || !cudaring_is_name (hello->group))))
     return cudaring_fail (error, CUDARING_ERROR_PEER, "The request made no sense to it.");
   if (would_overlap (self, hello))
     return cudaring_fail (error, CUDARING_ERROR_INVALID,

@@ -95,7 +95,7 @@ read_status (int fd, GError **error)
     gchar *group = status->readers[i].group;
 
     group[CUDARING_MAX_NAME] = '\0';
-    if (!cudaring_check_name (group, "", NULL))
+    if (!cudaring_is_name (group))
       group[0] = '\0';
   }
   return status;
