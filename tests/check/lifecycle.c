@@ -314,6 +314,8 @@ GST_START_TEST (every_wait_ends_on_a_flush_or_a_state_change)
   pipe_reach (pipe, GST_STATE_PLAYING);
   fail_unless (gst_element_send_event (pipeline, gst_event_new_flush_start ()));
   gst_element_send_event (pipeline, gst_event_new_flush_stop (FALSE));
+  /* Back to its wait. A stop just as the source restarts can fail, with stock elements too. */
+  g_usleep (20000);
   fail_if (pipe_has_ended (pipe));
   stop_promptly (pipe);
 }
