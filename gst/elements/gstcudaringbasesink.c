@@ -288,14 +288,22 @@ gst_cuda_ring_base_sink_query (GstBaseSink *sink, GstQuery *query)
 static gboolean
 gst_cuda_ring_base_sink_unlock (GstBaseSink *sink)
 {
-  cudaring_writer_set_interrupted (GST_CUDA_RING_BASE_SINK (sink)->writer, TRUE);
+  GstCudaRingBaseSink *self = GST_CUDA_RING_BASE_SINK (sink);
+
+  g_atomic_int_inc (&self->n_unlocks);
+  cudaring_writer_set_interrupted (self->writer, TRUE);
   return TRUE;
 }
 
 static gboolean
 gst_cuda_ring_base_sink_unlock_stop (GstBaseSink *sink)
 {
-  cudaring_writer_set_interrupted (GST_CUDA_RING_BASE_SINK (sink)->writer, FALSE);
+  GstCudaRingBaseSink *self = GST_CUDA_RING_BASE_SINK (sink);
+
+  /* In this order, another thread's unlock is never lost. */
+  cudaring_writer_set_interrupted (self->writer, FALSE);
+  if (!g_atomic_int_dec_and_test (&self->n_unlocks))
+    cudaring_writer_set_interrupted (self->writer, TRUE);
   return TRUE;
 }
 
@@ -306,6 +314,23 @@ gst_cuda_ring_base_sink_set_context (GstElement *element, GstContext *context)
   GST_ELEMENT_CLASS (parent_class)->set_context (element, context);
 }
 
+/* For this the base class takes the preroll lock with no unlock, though a wait may hold it: after a
+ * quick pause or with async=false, the streaming thread can be rendering already. */
+static GstStateChangeReturn
+play (GstBaseSink *sink)
+{
+  gst_cuda_ring_base_sink_unlock (sink);
+  GstStateChangeReturn result =
+      GST_ELEMENT_CLASS (parent_class)
+          ->change_state (GST_ELEMENT (sink), GST_STATE_CHANGE_PAUSED_TO_PLAYING);
+
+  GST_BASE_SINK_PREROLL_LOCK (sink);
+  gst_cuda_ring_base_sink_unlock_stop (sink);
+  GST_BASE_SINK_PREROLL_SIGNAL (sink);
+  GST_BASE_SINK_PREROLL_UNLOCK (sink);
+  return result;
+}
+
 static GstStateChangeReturn
 gst_cuda_ring_base_sink_change_state (GstElement *element, GstStateChange transition)
 {
@@ -313,6 +338,8 @@ gst_cuda_ring_base_sink_change_state (GstElement *element, GstStateChange transi
   gboolean opens = transition == GST_STATE_CHANGE_READY_TO_PAUSED;
   g_autoptr (GError) error = NULL;
 
+  if (transition == GST_STATE_CHANGE_PAUSED_TO_PLAYING)
+    return play (GST_BASE_SINK (self));
   if (opens && !open_writer (self, &error)) {
     cudaring_report_error (self, error);
     cudaring_gpu_reset (&self->gpu);

@@ -24,6 +24,7 @@ typedef struct {
   CudaRingWriter *writer;
   CudaRingMemory memory;
   gint must_reopen; /* atomic; before the next frame */
+  gint n_unlocks;   /* atomic: a flush and a state change may overlap */
 
   gint live; /* under the object lock */
   guint tag; /* atomic, as is the next */

@@ -321,6 +321,26 @@ GST_START_TEST (every_wait_ends_on_a_flush_or_a_state_change)
 }
 GST_END_TEST
 
+/* The pause may come before the sink's thread has woken to play. */
+GST_START_TEST (a_waiting_writer_plays_and_pauses_in_quick_turns)
+{
+  guint n_frames = __i__ % 2 ? 1 : 50; /* it waits at EOS, or with a frame */
+  g_autoptr (Pipe) writer =
+      pipe_play ("cudaringtestsrc num-buffers=%u ! " SMALL " ! " SINK " channel=in async=%d",
+          n_frames, __i__ / 2);
+
+  for (guint i = 0; i < 500; i++) {
+    pipe_reach (writer, GST_STATE_PLAYING);
+    pipe_reach (writer, GST_STATE_PAUSED);
+    g_usleep (200);
+  }
+  pipe_reach (writer, GST_STATE_PLAYING);
+
+  g_autoptr (Pipe) reader = pipe_play (SRC " channel=in ! " VERIFY " ! fakesink");
+  pipe_assert_verified (reader, n_frames);
+}
+GST_END_TEST
+
 GST_START_TEST (namespaces_need_only_the_folder)
 {
   static const gchar apart[] =
@@ -500,6 +520,7 @@ make_suite (void)
   tcase_add_test (tests, a_slot_taken_after_the_stop_is_not_kept);
   tcase_add_loop_test (tests, two_hundred_starts_and_stops_leave_nothing, 0, 3);
   tcase_add_loop_test (tests, every_wait_ends_on_a_flush_or_a_state_change, 0, 4);
+  tcase_add_loop_test (tests, a_waiting_writer_plays_and_pauses_in_quick_turns, 0, 4);
   tcase_add_test (tests, namespaces_need_only_the_folder);
   tcase_add_test (tests, a_writer_may_move_to_another_channel);
   tcase_add_test (tests, a_reader_may_switch_channels_again_and_again);
