@@ -13,9 +13,9 @@ dependencies:
   - expat=2.8
   - libegl-devel=1.7
   - libgl-devel=1.7
-  - cuda-version=13.0
-  - cuda-cudart-dev=13.0
-  - cuda-nvrtc-dev=13.0
+  - cuda-version=13.2
+  - cuda-cudart-dev=13.2
+  - cuda-nvrtc-dev=13.2
   - meson=1.12
   - ninja=1.13
   - pkg-config=0.29

@@ -1,11 +1,14 @@
 project('gst-cudaring', 'c',
   version: '0.1.0',
   license: 'MIT',
-  meson_version: '>= 1.3',
-  default_options: ['c_std=c11', 'warning_level=2', 'buildtype=debugoptimized'],
+  meson_version: '>= 1.12',
+  default_options: ['c_std=c23', 'warning_level=2', 'buildtype=debugoptimized'],
 )
 
 cc = meson.get_compiler('c')
+if cc.get_id() == 'gcc' and cc.version().version_compare('< 16')
+  error('This needs GCC 16 or later, and found @0@. Name another compiler with $CC.'.format(cc.version()))
+endif
 gst_version = '>= 1.24'
 
 add_project_arguments(

@@ -12,7 +12,7 @@ gpointer bare_find (const gchar *name);
 
 #define BARE_TRY(function, ...) \
   ({ \
-    static __typeof__ (function) *function_; \
+    static typeof (function) *function_; \
     if (!function_) \
       function_ = bare_find (G_STRINGIFY (function)); \
     function_ (__VA_ARGS__); \

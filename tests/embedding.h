@@ -15,7 +15,7 @@
 #define must(call) \
   ({ \
     GError *error_ = NULL; \
-    __auto_type result_ = (call); \
+    auto result_ = (call); \
     fail_unless (result_ && !error_, "%s: %s", #call, error_ ? error_->message : "no error"); \
     result_; \
   })

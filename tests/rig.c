@@ -22,7 +22,7 @@ struct Pipe {
 
 static gchar *folder;
 
-G_GNUC_UNUSED static void
+[[maybe_unused]] static void
 show_crash (int number)
 {
   gpointer frames[40];

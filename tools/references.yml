@@ -3,6 +3,6 @@ name: gst-cudaring-references
 channels:
   - conda-forge
 dependencies:
-  - python=3.13
+  - python=3.14
   - pillow=12.3
-  - py-opencv=4.13.0=headless*
+  - py-opencv=5.0

@@ -74,7 +74,7 @@ use_local_environment() {
 
 set_up() {
   type -P "${CC:-cc}" >/dev/null || {
-    echo "Install a C compiler (build-essential on Debian and Ubuntu), and run this again." >&2
+    echo "Install GCC 16 or later, and run this again." >&2
     exit 1
   }
   # A writer and its readers are often started together.

@@ -200,7 +200,7 @@ await_answer (ChannelLink *self)
 {
   struct pollfd hang_up = { cudaring_subscriber_get_socket (self->subscriber), 0, 0 };
   guint64 start = cudaring_now ();
-  CudaRingSpin spin = { 0 };
+  CudaRingSpin spin = {};
 
   cudaring_spin_begin (&spin, start);
   while (cudaring_subscriber_awaits_answer (self->subscriber)) {

@@ -209,7 +209,7 @@ channel_publish (CudaRingWriter *writer, GstBuffer *buffer, const CudaRingFrameE
     gboolean may_wait, GError **error)
 {
   ChannelWriter *self = (ChannelWriter *) writer;
-  g_auto (CudaRingPlaced) placed = { 0 };
+  g_auto (CudaRingPlaced) placed = {};
   guint64 now = cudaring_now (), waited = 0, number;
   CudaRingRecordHeader header = { .time = now };
   GstFlowReturn flow;
@@ -322,7 +322,7 @@ channel_get_stats (CudaRingWriter *writer)
   ChannelWriter *self = (ChannelWriter *) writer;
   g_autoptr (GMutexLocker) locker = g_mutex_locker_new (&self->lock);
   CudaRingPublisherCounts counts =
-      self->publisher ? cudaring_publisher_count (self->publisher) : (CudaRingPublisherCounts){ 0 };
+      self->publisher ? cudaring_publisher_count (self->publisher) : (CudaRingPublisherCounts){};
   GstStructure *stats = cudaring_stats_to_structure (writer->stats, counts.slots_held);
 
   gst_structure_set (stats, "dropped", G_TYPE_UINT64, self->dropped_before + counts.dropped,

@@ -391,7 +391,7 @@ static gboolean
 launch (CudaRingConverter *self, const GstVideoInfo *in_info, GstBuffer *in, GstBuffer *out,
     GstBuffer *with_metas, gdouble seconds, GError **error)
 {
-  g_auto (CudaRingSurface) source = { 0 }, to = { 0 };
+  g_auto (CudaRingSurface) source = {}, to = {};
   const CudaRingSurface *from = in == out ? &to : &source;
   CudaRingFrames frames = { .t = seconds, .frame = self->n_frames };
 

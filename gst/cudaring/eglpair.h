@@ -46,8 +46,8 @@ typedef struct {
   alignas (4096) CudaRingRecord records[CUDARING_EGL_MAX_FRAMES];
 } CudaRingEglBoard;
 
-G_STATIC_ASSERT (offsetof (CudaRingEglBoard, labels) == 592);
-G_STATIC_ASSERT (offsetof (CudaRingEglBoard, records) == 4096);
+static_assert (offsetof (CudaRingEglBoard, labels) == 592);
+static_assert (offsetof (CudaRingEglBoard, records) == 4096);
 
 /* The consumer's first byte comes with the stream's descriptor. Each later one is the index of a
  * frame that it has released, or one of these. Each of the producer's is a wake-up. */

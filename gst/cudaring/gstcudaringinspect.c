@@ -31,7 +31,7 @@ gst_cuda_ring_inspect_channel (const gchar *channel, const gchar *directory, GEr
 {
   g_autoptr (CudaRingAddress) address = cudaring_address_new (channel, directory, error);
   g_autofree CudaRingStatus *status = address ? cudaring_status_fetch (address, error) : NULL;
-  CudaRingStream stream = { 0 };
+  CudaRingStream stream = {};
   GValue readers = G_VALUE_INIT;
 
   if (!status)

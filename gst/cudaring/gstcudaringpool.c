@@ -26,7 +26,7 @@ gst_cuda_ring_buffer_pool_new (GstCaps *caps, GstPad *pad, GError **error)
 {
   g_return_val_if_fail (GST_IS_CAPS (caps) && (!pad || GST_PAD_IS_SRC (pad)), NULL);
 
-  CudaRingSlotFormat format = { 0 };
+  CudaRingSlotFormat format = {};
   GstBufferPool *pool = NULL;
 
   if (!cudaring_caps_to_layout (caps, &format.layout, error))

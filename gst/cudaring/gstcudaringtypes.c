@@ -7,13 +7,13 @@
 #include "ring/error.h"
 
 /* The lower layers have these values under their own names. */
-#define SAME(name) G_STATIC_ASSERT ((int) GST_CUDA_RING_##name == (int) CUDARING_##name)
+#define SAME(name) static_assert (+GST_CUDA_RING_##name == +CUDARING_##name)
 SAME (ERROR_PEER);
 SAME (ERROR_FULL);
 SAME (DELIVERY_LATEST);
 SAME (MEMORY_HOST);
 SAME (MAX_DIMS);
-G_STATIC_ASSERT ((int) GST_CUDA_RING_DATA_TYPE_FLOAT32 == (int) CUDARING_TYPE_FLOAT32);
+static_assert (+GST_CUDA_RING_DATA_TYPE_FLOAT32 == +CUDARING_TYPE_FLOAT32);
 
 GQuark
 gst_cuda_ring_error_quark (void)

@@ -66,7 +66,7 @@ prepare (GstCudaRingWriter *self, GstCaps *caps, GError **error)
   if (self->ring_caps && gst_caps_is_strictly_equal (caps, self->ring_caps))
     return TRUE;
   gst_clear_caps (&self->ring_caps);
-  if (!cudaring_caps_to_layout (caps, &(GstVideoInfo){ 0 }, error))
+  if (!cudaring_caps_to_layout (caps, &(GstVideoInfo){}, error))
     return FALSE;
 
   g_autoptr (CudaRingDevice) device =

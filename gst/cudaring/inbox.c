@@ -97,7 +97,7 @@ go_round (CudaRingInbox *self, Search *search, const CudaRingQuery *query, gbool
     if (!is_wanted (search, feed))
       continue;
 
-    g_auto (CudaRingFrame) frame = { .hold = NULL };
+    g_auto (CudaRingFrame) frame = {};
     GstFlowReturn flow = look (self, feed, query, will_sleep, &frame);
     if (flow == GST_FLOW_OK) {
       /* A channel that is asked for by name does not use up its turn. */
@@ -260,13 +260,13 @@ static void
 arm (CudaRingInbox *self)
 {
   CudaRingRoster *roster = self->roster;
-  Search nothing = { 0 };
+  Search nothing = {};
   /* A member cannot look without asking, and then it would count as free. */
   gboolean is_ready = roster->options->reader.group || roster->error;
 
   hear (self, cudaring_now ());
   for (guint i = 0; i < roster->feeds->len && !is_ready; i++) {
-    g_auto (CudaRingFrame) frame = { .hold = NULL };
+    g_auto (CudaRingFrame) frame = {};
     CudaRingFeed *feed = feed_at (self, i);
 
     is_ready = look (self, feed, &(CudaRingQuery){ .tag = CUDARING_ANY_TAG, .peek = TRUE }, TRUE,

@@ -22,7 +22,7 @@ typedef struct {
   gint32 plane_strides[GST_VIDEO_MAX_PLANES];
 } CudaRingFrameInfo;
 
-G_STATIC_ASSERT (sizeof (CudaRingFrameInfo) == 200);
+static_assert (sizeof (CudaRingFrameInfo) == 200);
 
 /* The stream info: three strings, of which the tags may be empty. */
 typedef struct {

@@ -85,7 +85,7 @@ cudaring_crew_run (
   take_shares (work);
 
   /* The last shares are done sooner than this thread would wake. */
-  CudaRingSpin spin = { 0 };
+  CudaRingSpin spin = {};
   cudaring_spin_begin (&spin, cudaring_now ());
   while ((guint) g_atomic_int_get (&work->rows_done) < height && cudaring_spin_again (&spin))
     continue;

@@ -18,7 +18,7 @@ create_allocation (CudaRingBlock *block, CUmemGenericAllocationHandle *handle, G
   CUmemAllocationProp properties = {
     .type = CU_MEM_ALLOCATION_TYPE_PINNED,
     .requestedHandleTypes = CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR,
-    .location = { CU_MEM_LOCATION_TYPE_DEVICE, block->device->id },
+    .location = { .type = CU_MEM_LOCATION_TYPE_DEVICE, .id = block->device->id },
   };
   size_t granularity;
 
@@ -40,7 +40,7 @@ cuda_admit (CudaRingBlock *block, CudaRingDevice *guest, GError **error)
 {
   CUDARING_IN_CONTEXT (block->device->context);
   CUmemAccessDesc access = {
-    { CU_MEM_LOCATION_TYPE_DEVICE, guest->id },
+    { .type = CU_MEM_LOCATION_TYPE_DEVICE, .id = guest->id },
     block->read_only ? CU_MEM_ACCESS_FLAGS_PROT_READ : CU_MEM_ACCESS_FLAGS_PROT_READWRITE,
   };
 

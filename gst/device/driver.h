@@ -24,7 +24,7 @@
   F (cuModuleLoadData) F (cuModuleGetFunction) F (cuModuleUnload) F (cuLaunchKernel)
 /* clang-format on */
 
-#define CUDARING_DECLARE_FUNCTION(name) __typeof__ (name) *(name);
+#define CUDARING_DECLARE_FUNCTION(name) typeof (name) *(name);
 
 typedef struct {
   CUDARING_DRIVER_FUNCTIONS (CUDARING_DECLARE_FUNCTION)
@@ -54,7 +54,7 @@ gboolean cudaring_driver_check (CUresult result, const gchar *call, GError **err
  * Meanwhile a look at an event, or an allocation, does not spoil a graph that the program captures.
  */
 #define CUDARING_IN_CONTEXT(context) \
-  __attribute__ ((cleanup (cudaring_driver_leave), unused)) CudaRingVisit visit = \
+  [[gnu::cleanup (cudaring_driver_leave), maybe_unused]] CudaRingVisit visit = \
       cudaring_driver_enter (context)
 
 typedef struct {

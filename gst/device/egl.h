@@ -34,7 +34,7 @@
   F (PFNEGLCREATESTREAMFROMFILEDESCRIPTORKHRPROC, eglCreateStreamFromFileDescriptorKHR)
 /* clang-format on */
 
-#define CUDARING_DECLARE_EGL_DRIVER_FUNCTION(name) __typeof__ (name) *(name);
+#define CUDARING_DECLARE_EGL_DRIVER_FUNCTION(name) typeof (name) *(name);
 #define CUDARING_DECLARE_EGL_FUNCTION(type, name) type name;
 
 typedef struct {

@@ -110,7 +110,7 @@ wait_for (Fence *fence)
   guint64 elapsed = cudaring_now () - fence->time;
   gboolean overslept = fence->nap > elapsed + SHORTEST_NAP;
   g_autoptr (GError) error = NULL;
-  CudaRingSpin spin = { 0 };
+  CudaRingSpin spin = {};
 
   if (overslept)
     g_usleep ((fence->nap - elapsed) / CUDARING_US);
@@ -154,8 +154,8 @@ static gpointer
 run_thread (gpointer data)
 {
   g_autoptr (GAsyncQueue) pending = data;
-  CudaRingRhythm rhythm = { 0 };
-  CudaRingSpin spin = { 0 };
+  CudaRingRhythm rhythm = {};
+  CudaRingSpin spin = {};
 
   prctl (PR_SET_TIMERSLACK, CUDARING_US);
   for (Fence *fence; (fence = next_fence (pending, &rhythm, &spin))->queue;) {

@@ -38,7 +38,7 @@ load_once (gpointer unused)
   static const gchar *const names[] = { "libnvrtc.so", "libnvrtc.so.13", "libnvrtc.so.12",
     DEFAULT_TOOLKIT "/lib64/libnvrtc.so" };
   GModule *module = NULL;
-  GStatBuf status = { 0 };
+  GStatBuf status = {};
   int major, minor;
   Dl_info library;
 

@@ -12,7 +12,7 @@ enum {
   PROP_WRITE_BACK
 };
 
-G_STATIC_ASSERT (PROP_WRITE_BACK == CUDARING_N_EGL_SETTINGS);
+static_assert (PROP_WRITE_BACK == CUDARING_N_EGL_SETTINGS);
 
 static GType
 mode_get_type (void)

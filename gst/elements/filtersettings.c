@@ -30,7 +30,7 @@ enum {
   N_PROPS
 };
 
-G_STATIC_ASSERT (N_PROPS == CUDARING_N_FILTER_SETTINGS + 1);
+static_assert (N_PROPS == CUDARING_N_FILTER_SETTINGS + 1);
 
 #define BIT(id) (1U << (id))
 

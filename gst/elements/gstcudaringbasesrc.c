@@ -172,7 +172,7 @@ place_in_time (GstCudaRingBaseSrc *self, CudaRingFrame *frame)
   GstSegment segment;
 
   if (g_atomic_int_compare_and_exchange (&self->time_was_reset, TRUE, FALSE))
-    self->timeline = (CudaRingTimeline){ 0 };
+    self->timeline = (CudaRingTimeline){};
   if (gst_base_src_is_live (src)) {
     gst_segment_init (&segment, GST_FORMAT_TIME);
     frame->info.pts = cudaring_timeline_capture (&self->timeline, frame, &now);
@@ -231,7 +231,7 @@ give_up (GstCudaRingBaseSrc *self, const CudaRingFrame *frame, GstFlowReturn flo
 static GstFlowReturn
 next_buffer (GstCudaRingBaseSrc *self, GstBuffer **buffer, GError **error)
 {
-  g_auto (CudaRingFrame) frame = { .hold = NULL };
+  g_auto (CudaRingFrame) frame = {};
   GstFlowReturn flow = cudaring_reader_receive (self->reader, &frame,
       self->must_drain ? cudaring_now () + DRAIN_PATIENCE : CUDARING_FOREVER, error);
   gboolean copied;
@@ -365,7 +365,7 @@ gst_cuda_ring_base_src_start (GstBaseSrc *src)
   GstCudaRingBaseSrc *self = GST_CUDA_RING_BASE_SRC (src);
   g_autoptr (GError) error = NULL;
 
-  self->timeline = (CudaRingTimeline){ 0 };
+  self->timeline = (CudaRingTimeline){};
   self->passed_over = 0;
   self->must_drain = FALSE;
   gst_segment_init (&self->segment, GST_FORMAT_UNDEFINED);

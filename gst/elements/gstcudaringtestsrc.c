@@ -232,7 +232,7 @@ stamp (GstCudaRingTestSrc *self, GstBuffer *buffer, gboolean noise, GError **err
 {
   StampArgs args = { .number = (guint32) self->number,
     .noise_mask = noise ? noise_mask (self->info.finfo) : 0 };
-  g_auto (CudaRingSurface) surface = { 0 };
+  g_auto (CudaRingSurface) surface = {};
 
   if (!noise)
     gst_structure_set (

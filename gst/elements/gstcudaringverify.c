@@ -158,8 +158,8 @@ static gboolean
 start_check (GstCudaRingVerify *self, GstBuffer *buffer, GError **error)
 {
   GstCustomMeta *meta = gst_buffer_get_custom_meta (buffer, CUDARING_STAMP_META);
-  g_auto (CudaRingSurface) surface = { 0 };
-  StampArgs args = { 0 };
+  g_auto (CudaRingSurface) surface = {};
+  StampArgs args = {};
 
   if (!cudaring_surface_map (&surface, buffer, &self->info, GST_MAP_READ, error) ||
       !prepare (self, &surface, error))
@@ -173,7 +173,7 @@ start_check (GstCudaRingVerify *self, GstBuffer *buffer, GError **error)
 
   guint index = self->n_started++ % N_CHECKS;
   StampResult *result = (StampResult *) self->results->host + index;
-  *result = (StampResult){ 0 };
+  *result = (StampResult){};
   self->checks[index] = (Check){ self, result, cudaring_now () };
   args.result = surface.cuda ? (StampResult *) self->results->gpu + index : result;
   /* On the memory's own stream, or else the legacy one, so that it is not refilled too early */

@@ -85,7 +85,7 @@ cudaring_colour_changes_gamut (const CudaRingFormat *in, const CudaRingFormat *o
 static Matrix
 multiply (Matrix a, Matrix b)
 {
-  Matrix product = { 0 };
+  Matrix product = {};
 
   for (guint i = 0; i < 27; i++)
     product.m[i / 9][i / 3 % 3] += a.m[i / 9][i % 3] * b.m[i % 3][i / 3 % 3];
@@ -115,7 +115,7 @@ invert (Matrix a)
 static Matrix
 diagonal_of_white (Matrix a, const GstVideoColorPrimariesInfo *p)
 {
-  Matrix diagonal = { 0 };
+  Matrix diagonal = {};
 
   for (guint i = 0; i < 3; i++)
     diagonal.m[i][i] =

@@ -118,7 +118,7 @@ CudaRingCubeFile *
 cudaring_cube_load (const gchar *path, GPtrArray *known, GError **error)
 {
   g_autoptr (CudaRingCubeFile) self = g_atomic_rc_box_new0 (CudaRingCubeFile);
-  GStatBuf status = { 0 };
+  GStatBuf status = {};
 
   g_stat (path, &status);
   self->identity = g_strdup_printf ("%s %ld %ld.%ld", path, (long) status.st_size,

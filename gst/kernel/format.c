@@ -129,7 +129,7 @@ cudaring_format_equal (const CudaRingFormat *a, const CudaRingFormat *b)
 CudaRingUnit
 cudaring_format_get_unit (const CudaRingFormat *self, guint plane)
 {
-  CudaRingUnit unit = { 0 };
+  CudaRingUnit unit = {};
 
   for (guint c = 0; c < 4; c++) {
     const CudaRingComponent *component = &self->components[c];

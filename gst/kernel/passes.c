@@ -65,7 +65,7 @@ make_end (const CudaRingJob *job, const CudaRingFormat *format, CudaRingPlace pl
     const CudaRingImage *image)
 {
   CudaRingEnd end = { .format = *format, .place = place };
-  CudaRingImage layout = { .width = 0 };
+  CudaRingImage layout = {};
 
   for (guint i = 0; i < 2; i++) {
     if (format->sub[i] && job->method != CUDARING_METHOD_NEAREST)

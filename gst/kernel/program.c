@@ -402,7 +402,7 @@ run_whole_kernel (CudaRingProgram *self, GError **error)
 gboolean
 cudaring_program_run (CudaRingProgram *self, const GArray *boxes, GError **error)
 {
-  CudaRingRegions regions = { .bins = NULL };
+  CudaRingRegions regions = {};
 
   if (self->chain->uses_regions) {
     cudaring_regions_build (&regions, self->region_bytes, boxes, self->job.out.size);

@@ -78,7 +78,7 @@ cudaring_regions_build (
   g_autoptr (GArray) regions =
       g_array_sized_new (FALSE, FALSE, sizeof (CudaRingRegion), boxes->len);
   g_autoptr (GByteArray) ink = g_byte_array_new ();
-  gint cursors[MAX_BINS_A_SIDE * MAX_BINS_A_SIDE] = { 0 };
+  gint cursors[MAX_BINS_A_SIDE * MAX_BINS_A_SIDE] = {};
 
   for (guint i = 0; i < boxes->len; i++) {
     CudaRingRegion region = describe (&g_array_index (boxes, CudaRingLabelledBox, i), size, ink);

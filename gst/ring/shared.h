@@ -6,7 +6,6 @@
 #pragma once
 
 #include <glib.h>
-#include <stdalign.h>
 #include <stdatomic.h>
 
 #define CUDARING_MAX_WINDOW 1024 /* frames in flight: the `slots` property */
@@ -116,11 +115,11 @@ typedef struct {
   alignas (4096) CudaRingRecord record;
 } CudaRingMemberSeat;
 
-G_STATIC_ASSERT (sizeof (CudaRingRecordHeader) == 32);
-G_STATIC_ASSERT (sizeof (CudaRingRecord) == 256 << 10);
-G_STATIC_ASSERT (sizeof (CudaRingBoard) == 4096);
-G_STATIC_ASSERT (sizeof (CudaRingSeat) == 552);
-G_STATIC_ASSERT (sizeof (CudaRingMemberSeat) == 260 << 10);
+static_assert (sizeof (CudaRingRecordHeader) == 32);
+static_assert (sizeof (CudaRingRecord) == 256 << 10);
+static_assert (sizeof (CudaRingBoard) == 4096);
+static_assert (sizeof (CudaRingSeat) == 552);
+static_assert (sizeof (CudaRingMemberSeat) == 260 << 10);
 
 static inline gsize
 cudaring_board_size (guint window)

@@ -35,7 +35,7 @@ cudaring_socket_send (int socket, gconstpointer data, gsize size, const int *fds
   struct iovec part = { (gpointer) data, size };
   struct msghdr packet = { .msg_iov = &part, .msg_iovlen = 1 };
   gsize fd_bytes = n_fds * sizeof (int);
-  Control control = { .bytes = { 0 } };
+  Control control = { .bytes = {} };
 
   if (n_fds > 0) {
     control.header.cmsg_len = CMSG_LEN (fd_bytes);

@@ -60,8 +60,8 @@ typedef struct {
   };
 } CudaRingMessage;
 
-G_STATIC_ASSERT (sizeof (CudaRingChunkInfo) == 48);
-G_STATIC_ASSERT (sizeof (CudaRingMessage) == 512);
+static_assert (sizeof (CudaRingChunkInfo) == 48);
+static_assert (sizeof (CudaRingMessage) == 512);
 
 typedef enum {
   CUDARING_WIRE_OK,

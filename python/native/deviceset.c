@@ -116,13 +116,13 @@ static PyMethodDef methods[] = {
       "The handle of each of that device's streams in turn, or None for the CPU."),
   METHOD ("synchronize", set_synchronize, METH_NOARGS, "Waits for the work on all its streams."),
   METHOD ("close", set_close, METH_NOARGS, "Waits for that work, and destroys the streams."),
-  { 0 },
+  {},
 };
 
 static PyGetSetDef fields[] = {
   { "closed", set_get_closed, NULL, NULL, NULL },
   { "devices", set_get_devices, NULL, "\"cuda:N\" for each GPU, or with none \"cpu\"", NULL },
-  { 0 },
+  {},
 };
 
 PyType_Spec device_set_spec = { "cudaring._native.DeviceSet", sizeof (Wrapper), 0,
@@ -132,5 +132,5 @@ PyType_Spec device_set_spec = { "cudaring._native.DeviceSet", sizeof (Wrapper), 
       { Py_tp_dealloc, wrapper_free },
       { Py_tp_methods, methods },
       { Py_tp_getset, fields },
-      { 0 },
+      {},
   } };

@@ -53,7 +53,7 @@ typedef struct {
   int (*get_stream) (gint32 device_type, gint32 device_id, gpointer *stream);
 } Exchange;
 
-G_STATIC_ASSERT (sizeof (OldManaged) == 64 && sizeof (Managed) == 80);
+static_assert (sizeof (OldManaged) == 64 && sizeof (Managed) == 80);
 
 static const guint8 type_codes[] = {
   [GST_CUDA_RING_DATA_TYPE_UINT8] = 1,

@@ -278,7 +278,7 @@ static PyGetSetDef frame_fields[] = {
   INFO ("tag", tag, "The writer's number"),
   INFO ("payload", payload, "The writer's bytes, or None"),
   { "released", frame_get_released, NULL, "Whether it has been released or published", NULL },
-  { 0 },
+  {},
 };
 
 static PyMethodDef frame_methods[] = {
@@ -295,7 +295,7 @@ static PyMethodDef frame_methods[] = {
   METHOD ("__enter__", frame_enter, METH_NOARGS, NULL),
   METHOD ("__exit__", frame_exit, METH_VARARGS, NULL),
   DLPACK_METHODS,
-  { 0 },
+  {},
 };
 
 PyType_Spec frame_spec = { "cudaring.Frame", sizeof (Wrapper), 0, FLAGS,
@@ -305,7 +305,7 @@ PyType_Spec frame_spec = { "cudaring.Frame", sizeof (Wrapper), 0, FLAGS,
       { Py_tp_repr, frame_repr },
       { Py_tp_getset, frame_fields },
       { Py_tp_methods, frame_methods },
-      { 0 },
+      {},
   } };
 
 static PyGetSetDef plane_fields[] = {
@@ -314,10 +314,10 @@ static PyGetSetDef plane_fields[] = {
   ARRAY ("shape", PLANE_SHAPE, "Rows, columns, and samples if a pixel has several"),
   ARRAY ("strides", PLANE_STRIDES, "In bytes"),
   ARRAY ("dtype", PLANE_DTYPE, "Such as \"uint8\""),
-  { 0 },
+  {},
 };
 
-static PyMethodDef plane_methods[] = { DLPACK_METHODS, { 0 } };
+static PyMethodDef plane_methods[] = { DLPACK_METHODS, {} };
 
 PyType_Spec plane_spec = { "cudaring.Plane", sizeof (Plane), 0, FLAGS,
   (PyType_Slot[]){
@@ -325,5 +325,5 @@ PyType_Spec plane_spec = { "cudaring.Plane", sizeof (Plane), 0, FLAGS,
       { Py_tp_dealloc, wrapper_free },
       { Py_tp_getset, plane_fields },
       { Py_tp_methods, plane_methods },
-      { 0 },
+      {},
   } };

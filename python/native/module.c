@@ -54,7 +54,7 @@ static PyMethodDef functions[] = {
   METHOD ("inspect_channel", inspect_channel, WITH_KEYWORDS,
       "inspect_channel(channel, directory=None)\n--\n\n"
       "Its caps, rate, readers and drops, as in `gst-cudaring list --json`."),
-  { 0 },
+  {},
 };
 
 /* The module keeps it. */

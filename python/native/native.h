@@ -31,7 +31,7 @@ typedef struct {
 #define WITHOUT_GIL(call) \
   ({ \
     PyThreadState *thread_ = PyEval_SaveThread (); \
-    __auto_type result_ = (call); \
+    auto result_ = (call); \
     PyEval_RestoreThread (thread_); \
     result_; \
   })

@@ -167,7 +167,7 @@ static PyMethodDef methods[] = {
       "Leaves its channels, and ends other threads' waits. Frames stay valid."),
   METHOD (
       "abort", reader_abort, METH_NOARGS, "Closes it, and has writers treat that as its death."),
-  { 0 },
+  {},
 };
 
 PyType_Spec reader_spec = { "cudaring._native.Reader", sizeof (Reader), 0,
@@ -178,6 +178,6 @@ PyType_Spec reader_spec = { "cudaring._native.Reader", sizeof (Reader), 0,
       { Py_tp_dealloc, wrapper_free },
       { Py_tp_iternext, reader_next },
       { Py_tp_methods, methods },
-      { Py_tp_getset, (PyGetSetDef[]){ { "closed", reader_get_closed, NULL, NULL, NULL }, { 0 } } },
-      { 0 },
+      { Py_tp_getset, (PyGetSetDef[]){ { "closed", reader_get_closed, NULL, NULL, NULL }, {} } },
+      {},
   } };

@@ -92,7 +92,7 @@ publish (Publication *publication, GError *error)
 static PyObject *
 writer_publish (PyObject *self, PyObject *args, PyObject *keywords)
 {
-  g_auto (Publication) publication = { 0 };
+  g_auto (Publication) publication = {};
   PyObject *frame = read_arguments (self, args, keywords, "frame", &publication);
 
   if (frame && Py_TYPE (frame) != frame_type)
@@ -116,7 +116,7 @@ fill_slot (const Publication *publication, const GstCudaRingArray *arrays, guint
 static PyObject *
 writer_send (PyObject *self, PyObject *args, PyObject *keywords)
 {
-  g_auto (Publication) publication = { 0 };
+  g_auto (Publication) publication = {};
   PyObject *data = read_arguments (self, args, keywords, "data", &publication);
   GstCudaRingArray arrays[GST_VIDEO_MAX_PLANES];
   GError *error = NULL;
@@ -223,13 +223,13 @@ static PyMethodDef methods[] = {
       "close($self, timeout=None)\n--\n\n"
       "Ends the stream, waits until no reader can lose a frame, and gives up the channel."),
   METHOD ("abort", writer_abort, METH_NOARGS, "Closes it with no end, as if it had died."),
-  { 0 },
+  {},
 };
 
 static PyGetSetDef fields[] = {
   { "closed", writer_get_closed, NULL, NULL, NULL },
   { "stats", writer_get_stats, NULL, "As cudaringsink's", NULL },
-  { 0 },
+  {},
 };
 
 PyType_Spec writer_spec = { "cudaring._native.Writer", sizeof (Wrapper), 0,
@@ -240,5 +240,5 @@ PyType_Spec writer_spec = { "cudaring._native.Writer", sizeof (Wrapper), 0,
       { Py_tp_dealloc, wrapper_free },
       { Py_tp_methods, methods },
       { Py_tp_getset, fields },
-      { 0 },
+      {},
   } };

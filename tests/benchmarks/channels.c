@@ -219,8 +219,8 @@ measure (const Case *test, const Pair *pair)
 {
   Run run = { mmap (NULL, sizeof (BenchControl), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS,
                   -1, 0),
-    test->n_readers, { 0 } };
-  Result result = { 0 };
+    test->n_readers, {} };
+  Result result = {};
 
   run.control->rate = LATENCY_RATE;
   if (bench_fork (&run.processes[0])) {
@@ -246,7 +246,7 @@ measure (const Case *test, const Pair *pair)
   }
   measure_latency (&run, FALSE, &result.p50, &result.p99);
   if (pair != &floor_pair && test->latency > 0)
-    measure_latency (&run, TRUE, &result.uneven_p50, &(gdouble){ 0 });
+    measure_latency (&run, TRUE, &result.uneven_p50, &(gdouble){});
   if (pair != &floor_pair && test->cpu > 0)
     measure_cpu (&run, &result);
 

@@ -206,7 +206,7 @@ static User user;
 static void
 start_using (void)
 {
-  user.set = gst_cuda_ring_device_set_new ((gint[]){ 0 }, 1, 1, NULL);
+  user.set = gst_cuda_ring_device_set_new ((gint[]){}, 1, 1, NULL);
   user.context = GST_CUDA_CONTEXT (gst_cuda_ring_device_set_get_context (user.set, 0, NULL));
   gst_cuda_ring_device_set_next_stream (user.set, 0, &user.stream, NULL);
   gst_cuda_context_push (user.context);

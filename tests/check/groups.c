@@ -165,7 +165,7 @@ GST_START_TEST (elements_share_the_frames_and_others_get_all)
       pipe_play ("cudaringtestsrc num-buffers=300 ! " SMALL " ! " SINK " slots=4 min-readers=5");
   g_autoptr (Pipe) alone = pipe_play (SRC " ! " VERIFY " ! fakesink sync=false");
   g_autoptr (Pipe) other_group = pipe_play (SRC " group=h ! " VERIFY " ! fakesink sync=false");
-  guint counts[300] = { 0 };
+  guint counts[300] = {};
   Pipe *members[3];
 
   for (guint i = 0; i < 3; i++)

@@ -59,7 +59,7 @@ GST_START_TEST (a_chain_run_in_parts_equals_the_plan)
     g_autoptr (GstBuffer) src = picture_new (&info, styles[i % 3], random),
                           whole = picture_new (&info, styles[i / 3 % 3], random),
                           chained = gst_buffer_copy_deep (whole);
-    g_auto (CudaRingSurface) from = { 0 }, to = { 0 }, other = { 0 };
+    g_auto (CudaRingSurface) from = {}, to = {}, other = {};
     guint n_parts = g_rand_int_range (random, 1, 9);
 
     fail_unless (cudaring_surface_map (&from, src, &info, GST_MAP_READ, NULL) &&

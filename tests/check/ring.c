@@ -161,7 +161,7 @@ GST_START_TEST (held_slots_are_never_rewritten)
   GThread *latest = g_thread_new (NULL, read_all, GINT_TO_POINTER (CUDARING_DELIVERY_LATEST));
 
   for (guint64 number = 0; number < N_RECORDS; number++) {
-    guint64 busy[CUDARING_SLOT_WORDS] = { 0 };
+    guint64 busy[CUDARING_SLOT_WORDS] = {};
 
     cudaring_publisher_mark_busy (publisher, 1, N_SLOTS, busy);
     guint slot = __builtin_ctzll (~busy[0]);
@@ -266,7 +266,7 @@ GST_START_TEST (only_a_steady_rhythm_sets_an_alarm)
 {
   const guint64 period = 10 * CUDARING_MS;
   g_autoptr (GRand) random = g_rand_new_with_seed (4);
-  CudaRingRhythm rhythm = { 0 };
+  CudaRingRhythm rhythm = {};
   guint64 now = 1000 * period;
 
   for (guint i = 0; i < 30; i++)

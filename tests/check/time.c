@@ -24,7 +24,7 @@ place (CudaRingTimeline *timeline, guint pts, guint now, guint paused)
 
 GST_START_TEST (pauses_move_a_live_stream_and_add_no_lasting_delay)
 {
-  CudaRingTimeline timeline = { 0 };
+  CudaRingTimeline timeline = {};
 
   assert_equals_float (place (&timeline, 1000, 5, 0), 5);
   assert_equals_float (place (&timeline, 1001, 7, 0), 6); /* jitter moves nothing */
@@ -47,7 +47,7 @@ GST_START_TEST (a_segment_keeps_its_rate_and_stream_time)
   static const gdouble rates[] = { 1, 2, -0.5 };
   CudaRingFrame frame = { .info = { .pts = 7 * GST_SECOND, .duration = FRAME } };
   CudaRingMoment stopped = { GST_CLOCK_TIME_NONE, 0 };
-  CudaRingTimeline timeline = { 0 };
+  CudaRingTimeline timeline = {};
   GstSegment segment;
 
   gst_segment_init (&frame.segment, GST_FORMAT_TIME);

@@ -50,9 +50,9 @@ GST_START_TEST (a_kernel_sees_the_converted_frame)
   g_autofree gchar *path = write_file ("copy.cu", "#define MASK 0\n" EXCLUSIVE_OR),
                    *properties = g_strdup_printf ("kernel=flip location=%s", path);
   g_autoptr (Frame) out = filter_frame (in, properties, VIDEO (RGBA, 64, 64), STRIDES_ALIGNED);
-  g_autoptr (Image) image = image_from_frame (in, &(Way){ 0 }, 64, 64);
+  g_autoptr (Image) image = image_from_frame (in, &(Way){}, 64, 64);
 
-  assert_shows (out, image, &(Way){ 0 }, 0.51, "a copying kernel");
+  assert_shows (out, image, &(Way){}, 0.51, "a copying kernel");
 }
 GST_END_TEST
 

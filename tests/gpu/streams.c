@@ -24,7 +24,7 @@ typedef struct {
 static Program
 start (gint way)
 {
-  Program self = { .set = must (gst_cuda_ring_device_set_new ((gint[]){ 0 }, 1, 1, &error_)) };
+  Program self = { .set = must (gst_cuda_ring_device_set_new ((gint[]){}, 1, 1, &error_)) };
   GstObject *context = way == OWN_CONTEXT
       ? GST_OBJECT (gst_cuda_context_new (0))
       : must (gst_cuda_ring_device_set_get_context (self.set, 0, &error_));

@@ -129,7 +129,7 @@ GST_START_TEST (a_reader_takes_a_forced_route)
 }
 GST_END_TEST
 
-static __typeof__ (cuMemcpy2DAsync) *true_copy;
+static typeof (cuMemcpy2DAsync) *true_copy;
 
 static CUcontext
 context_of (CUdeviceptr address)

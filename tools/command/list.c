@@ -185,7 +185,7 @@ command_list (gchar ***args, GError **error)
   gboolean as_json = FALSE;
   const GOptionEntry options[] = {
     { "json", 0, 0, G_OPTION_ARG_NONE, &as_json, "Print every field, as JSON", NULL },
-    { 0 },
+    {},
   };
 
   if (!command_parse (args, "[PATTERN]", 0, 1, options, error))
@@ -206,7 +206,7 @@ command_top (gchar ***args, GError **error)
   gint count = 0;
   const GOptionEntry options[] = {
     { "count", 'n', 0, G_OPTION_ARG_INT, &count, "Stop after this many tables", "N" },
-    { 0 },
+    {},
   };
 
   if (!command_parse (args, "[PATTERN]", 0, 1, options, error))

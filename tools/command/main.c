@@ -29,7 +29,7 @@ command_parse (gchar ***args, const gchar *operands, guint min, guint max,
   static const GOptionEntry common[] = {
     { "directory", 'd', 0, G_OPTION_ARG_FILENAME, &command_directory,
         "The folder of channels, in place of $CUDARING_DIR or the default", "FOLDER" },
-    { 0 },
+    {},
   };
   g_autofree gchar *name = g_strconcat ("gst-cudaring ", **args, NULL);
   g_autoptr (GOptionContext) context = g_option_context_new (operands);

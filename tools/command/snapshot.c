@@ -47,7 +47,7 @@ command_snapshot (gchar ***args, GError **error)
   const GOptionEntry options[] = {
     { "timeout", 't', 0, G_OPTION_ARG_DOUBLE, &seconds, "How long to wait for a frame (5)",
         "SECONDS" },
-    { 0 },
+    {},
   };
   GstMapInfo map;
 
