@@ -19,6 +19,7 @@
     <file>cudaring-kernel.h</file>
     <file>stamp.h</file>
     <file>engine/args.h</file>
+    <file>engine/batch.h</file>
     <file>engine/colour.h</file>
     <file>engine/device.h</file>
     <file>engine/direct.h</file>
@@ -29,5 +30,6 @@
     <file>engine/resample.h</file>
     <file>engine/store.h</file>
     <file>engine/tiles.h</file>
+    <file>engine/weights.h</file>
   </gresource>
 </gresources>

@@ -1,15 +1,15 @@
 /* SPDX-License-Identifier: MIT */
-/* Runs a program on GstBuffers, wherever they lie: it moves them to the device and back if need be,
- * and orders the work among their streams. For one thread, but for the statistics. */
+/* What the inputs of a filter or a batch have in common: the settings, the device and its stream,
+ * and the output. For one thread, but for the statistics. */
 #pragma once
 
-#include "device/device.h"
-#include "kernel/passes.h"
+#include "cudaring/copier.h"
+#include "cudaring/store.h"
+#include "cudaring/surface.h"
+#include "kernel/launcher.h"
 
 /* How a warning about a change that was not made begins */
 #define CUDARING_KEEPS_RUNNING "A change was not made. "
-
-typedef struct CudaRingConverter CudaRingConverter;
 
 /* All that shapes the output, but for the caps and the chain */
 typedef struct {
@@ -18,6 +18,32 @@ typedef struct {
   gfloat pad[3];
   CudaRingTensorStyle tensor;
 } CudaRingLook;
+
+/* An input or the output */
+typedef struct {
+  GstCaps *caps;
+  GstVideoInfo info;
+  CudaRingStore *staging; /* for frames that the device cannot use where they lie */
+  CudaRingCopier *copier;
+} CudaRingSide;
+
+/* Inputs and batchers read these. */
+typedef struct {
+  GstElement *owner;
+  CudaRingStats *stats;
+  gint n_launches, n_kernels; /* atomic */
+
+  CudaRingLook look;
+  CudaRingSide out;
+  guint serial;                  /* changes with those two; never 0 */
+  CudaRingChain *chain, *proven; /* the latter has run */
+
+  CudaRingDevice *device;
+  GstCudaStream *stream;
+  gboolean downstream_has_stream;
+  CudaRingLauncher *launcher;
+  CudaRingFences *fences;
+} CudaRingConverter;
 
 /* Warnings go to @owner's bus. */
 CudaRingConverter *cudaring_converter_new (GstElement *owner);
@@ -28,27 +54,37 @@ void cudaring_converter_reset (CudaRingConverter *converter);
 void cudaring_converter_set_look (CudaRingConverter *converter, const CudaRingLook *look);
 /* If @chain turns out not to compile, one that has run before stays, and there is a warning. */
 void cudaring_converter_set_chain (CudaRingConverter *converter, CudaRingChain *chain);
-gboolean cudaring_converter_set_caps (
-    CudaRingConverter *converter, GstCaps *in, GstCaps *out, GError **error);
-/* The next frame has no previous one. */
-void cudaring_converter_flush (CudaRingConverter *converter);
+/* The chain has run. */
+void cudaring_converter_prove (CudaRingConverter *converter);
+/* The output's */
+gboolean cudaring_converter_set_caps (CudaRingConverter *converter, GstCaps *caps, GError **error);
+/* That of one picture of the output. With no @n_pictures to set, there must be just one. */
+gboolean cudaring_converter_get_format (
+    CudaRingConverter *converter, CudaRingFormat *format, guint *n_pictures, GError **error);
 
-/* Sets the device, and the output pool in downstream's answer to @query. */
+gboolean cudaring_converter_set_device (
+    CudaRingConverter *converter, CudaRingDevice *device, GError **error);
+/* The same, and sets the output pool in downstream's answer to @query. */
 gboolean cudaring_converter_decide_pool (
     CudaRingConverter *converter, CudaRingDevice *device, GstQuery *query, GError **error);
 /* Offers upstream the memory, and the stream, that cost least. */
 void cudaring_converter_offer_pool (CudaRingConverter *converter, GstQuery *query);
 
-/* Whether @buffer is its own output. With none, it goes by the last. */
-gboolean cudaring_converter_is_idle (CudaRingConverter *converter, GstBuffer *buffer);
-/* Whether any element that takes the input's caps can read @buffer */
-gboolean cudaring_converter_is_plain (CudaRingConverter *converter, GstBuffer *buffer);
-/* Counts a frame that went by as it was. */
-void cudaring_converter_pass (CudaRingConverter *converter);
-/* Whether @buffer can be given to cudaring_converter_run() as both @in and @out */
-gboolean cudaring_converter_works_in_place (CudaRingConverter *converter, GstBuffer *buffer);
-/* Pixels and metas. The work on an @out that has a stream is only queued there. */
-gboolean cudaring_converter_run (
-    CudaRingConverter *converter, GstBuffer *in, GstBuffer *out, gdouble seconds, GError **error);
+void cudaring_side_init (CudaRingSide *side, CudaRingConverter *converter);
+/* Lets go of its memory and its caps. */
+void cudaring_side_reset (CudaRingSide *side);
+void cudaring_side_clear (CudaRingSide *side);
+/* @buffer itself if the device can use it, or else a new one that it can */
+GstBuffer *cudaring_converter_stage (CudaRingConverter *converter, CudaRingSide *side,
+    const GstVideoInfo *info, GstBuffer *buffer, GError **error);
 
+/* Makes the stream wait for whoever last used the target on another. */
+gboolean cudaring_converter_await_target (
+    CudaRingConverter *converter, const CudaRingSurface *target, GError **error);
+/* Makes whoever uses the target next follow the work on the stream. */
+gboolean cudaring_converter_hand_over (
+    CudaRingConverter *converter, const CudaRingSurface *target, GError **error);
+
+/* Counts an output that was begun at @start or, with 0, went by as it was. */
+void cudaring_converter_count (CudaRingConverter *converter, guint64 start);
 GstStructure *cudaring_converter_get_stats (CudaRingConverter *converter);

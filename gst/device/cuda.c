@@ -283,6 +283,15 @@ cuda_copy (CudaRingDevice *device, GstCudaStream *stream, const CudaRingPiece *p
   return TRUE;
 }
 
+static gboolean
+cuda_clear (CudaRingDevice *device, GstCudaStream *stream, guint8 *data, gsize size, GError **error)
+{
+  CUDARING_IN_CONTEXT (device->context);
+
+  return CUDARING_CU (
+      error, cuMemsetD8Async, (CUdeviceptr) data, 0, size, gst_cuda_stream_get_handle (stream));
+}
+
 static GBytes *
 get_code (CudaRingDevice *device, const CudaRingKernelSource *source, GError **error)
 {
@@ -368,6 +377,7 @@ cudaring_device_new_cuda (GstCudaContext *context, GError **error)
     .order = cuda_order,
     .join = cuda_join,
     .copy = cuda_copy,
+    .clear = cuda_clear,
     .is_idle = cuda_is_idle,
     .record_event = cuda_record_event,
     .poll_event = cuda_poll_event,

@@ -19,6 +19,8 @@ struct CudaRingDeviceOps {
   gboolean (*join) (CudaRingDevice *device, gpointer stream, gpointer other, GError **error);
   gboolean (*copy) (CudaRingDevice *device, GstCudaStream *stream, const CudaRingPiece *piece,
       const guint8 *src, guint8 *dst, GError **error);
+  gboolean (*clear) (
+      CudaRingDevice *device, GstCudaStream *stream, guint8 *data, gsize size, GError **error);
 
   /* These two take a CUstream. */
   gboolean (*is_idle) (CudaRingDevice *device, gpointer stream);

@@ -84,6 +84,13 @@ cudaring_device_copy (CudaRingDevice *self, GstCudaStream *stream, const CudaRin
 }
 
 gboolean
+cudaring_device_clear (
+    CudaRingDevice *self, GstCudaStream *stream, guint8 *data, gsize size, GError **error)
+{
+  return size == 0 || self->ops->clear (self, stream, data, size, error);
+}
+
+gboolean
 cudaring_device_reach (CudaRingDevice *self, CudaRingDevice *other)
 {
   return self->id == other->id || self->ops->reach (self, other);
@@ -274,14 +281,14 @@ cudaring_block_unref (CudaRingBlock *self)
 CudaRingKernel *
 cudaring_kernel_new (CudaRingDevice *device, const CudaRingKernelSource *source, GError **error)
 {
-  CudaRingKernel *self = g_new0 (CudaRingKernel, 1);
+  CudaRingKernel *self = g_atomic_rc_box_new0 (CudaRingKernel);
 
   self->device = cudaring_device_ref (device);
   self->block[0] = source->block[0];
   self->block[1] = source->block[1];
   self->fd = -1;
   if (!device->ops->compile (self, source, error))
-    g_clear_pointer (&self, cudaring_kernel_free);
+    g_clear_pointer (&self, cudaring_kernel_unref);
   return self;
 }
 
@@ -292,12 +299,25 @@ cudaring_kernel_launch (CudaRingKernel *self, GstCudaStream *stream, gconstpoint
   return self->device->ops->launch (self, stream, args, width, height, error);
 }
 
-void
-cudaring_kernel_free (CudaRingKernel *self)
+CudaRingKernel *
+cudaring_kernel_ref (CudaRingKernel *self)
 {
+  return g_atomic_rc_box_acquire (self);
+}
+
+static void
+kernel_clear (gpointer data)
+{
+  CudaRingKernel *self = data;
+
   if (self->module)
     self->device->ops->unload (self);
   cudaring_close (&self->fd);
   cudaring_device_unref (self->device);
-  g_free (self);
+}
+
+void
+cudaring_kernel_unref (CudaRingKernel *self)
+{
+  g_atomic_rc_box_release_full (self, kernel_clear);
 }

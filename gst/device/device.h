@@ -76,6 +76,7 @@ typedef struct {
   gsize args_size;                    /* if set, what the function's one parameter must take */
 } CudaRingKernelSource;
 
+/* Reference-counted */
 typedef struct {
   CudaRingDevice *device;
   guint block[2];
@@ -107,6 +108,9 @@ gboolean cudaring_device_join (
 /* On CUDA either address may be on the host or on any GPU. */
 gboolean cudaring_device_copy (CudaRingDevice *device, GstCudaStream *stream,
     const CudaRingPiece *piece, const guint8 *src, guint8 *dst, GError **error);
+/* Sets @size bytes of the device's own memory to 0. */
+gboolean cudaring_device_clear (
+    CudaRingDevice *device, GstCudaStream *stream, guint8 *data, gsize size, GError **error);
 
 /* Lets @device address the memory of @other. FALSE if the two have no peer access. */
 gboolean cudaring_device_reach (CudaRingDevice *device, CudaRingDevice *other);
@@ -145,7 +149,8 @@ CudaRingKernel *cudaring_kernel_new (
 /* Runs the kernel once for each of @width x @height cells. */
 gboolean cudaring_kernel_launch (CudaRingKernel *kernel, GstCudaStream *stream, gconstpointer args,
     guint width, guint height, GError **error);
-void cudaring_kernel_free (CudaRingKernel *kernel);
+CudaRingKernel *cudaring_kernel_ref (CudaRingKernel *kernel);
+void cudaring_kernel_unref (CudaRingKernel *kernel);
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC (CudaRingDevice, cudaring_device_unref)
 G_DEFINE_AUTOPTR_CLEANUP_FUNC (CudaRingBlock, cudaring_block_unref)

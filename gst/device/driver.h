@@ -17,7 +17,7 @@
   F (cuMemExportToShareableHandle) F (cuMemImportFromShareableHandle) \
   F (cuMemAddressReserve) F (cuMemAddressFree) F (cuMemMap) F (cuMemUnmap) F (cuMemSetAccess) \
   F (cuMemHostRegister) F (cuMemHostUnregister) F (cuMemHostGetDevicePointer) \
-  F (cuMemcpyAsync) F (cuMemcpy2DAsync) \
+  F (cuMemcpyAsync) F (cuMemcpy2DAsync) F (cuMemsetD8Async) \
   F (cuStreamSynchronize) F (cuStreamQuery) F (cuStreamWaitEvent) \
   F (cuThreadExchangeStreamCaptureMode) \
   F (cuEventCreate) F (cuEventDestroy) F (cuEventRecord) F (cuEventQuery) F (cuEventSynchronize) \

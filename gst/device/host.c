@@ -30,6 +30,13 @@ host_copy (CudaRingDevice *device, GstCudaStream *stream, const CudaRingPiece *p
   return TRUE;
 }
 
+static gboolean
+host_clear (CudaRingDevice *device, GstCudaStream *stream, guint8 *data, gsize size, GError **error)
+{
+  memset (data, 0, size);
+  return TRUE;
+}
+
 /* From memory, since the cache may be unwritable or mounted noexec. The descriptor stays open, or
  * the loader would take the next library of its number for this one. */
 static gboolean
@@ -81,6 +88,7 @@ cudaring_device_new_host (void)
   static const CudaRingDeviceOps ops = {
     .map_block = host_map_block,
     .copy = host_copy,
+    .clear = host_clear,
     .compile = host_compile,
     .launch = host_launch,
     .unload = host_unload,

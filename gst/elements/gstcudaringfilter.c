@@ -16,6 +16,7 @@
  * ```
  */
 #include "cudaring/gpu.h"
+#include "cudaring/input.h"
 #include "cudaring/record.h"
 #include "cudaring/report.h"
 #include "cudaring/surface.h"
@@ -48,6 +49,7 @@ struct _GstCudaRingFilter {
 
   /* The streaming thread's */
   CudaRingConverter *converter;
+  CudaRingInput input;
   CudaRingLook look;
   gint size[2]; /* of the input */
   gboolean follows_tags;
@@ -155,8 +157,8 @@ gst_cuda_ring_filter_fixate_caps (
 static gboolean
 may_pass (GstCudaRingFilter *self, GstBuffer *buffer)
 {
-  return !self->stays_busy && cudaring_converter_is_idle (self->converter, buffer) &&
-      (!self->has_offered || (buffer && cudaring_converter_is_plain (self->converter, buffer)));
+  return !self->stays_busy && cudaring_input_is_idle (&self->input, buffer) &&
+      (!self->has_offered || (buffer && cudaring_input_is_plain (&self->input, buffer)));
 }
 
 static gboolean
@@ -165,7 +167,8 @@ gst_cuda_ring_filter_set_caps (GstBaseTransform *trans, GstCaps *in, GstCaps *ou
   GstCudaRingFilter *self = GST_CUDA_RING_FILTER (trans);
   g_autoptr (GError) error = NULL;
 
-  if (!cudaring_converter_set_caps (self->converter, in, out, &error)) {
+  if (!cudaring_converter_set_caps (self->converter, out, &error) ||
+      !cudaring_input_set_caps (&self->input, in, &error)) {
     cudaring_report_error (self, error);
     return FALSE;
   }
@@ -253,9 +256,9 @@ gst_cuda_ring_filter_prepare_output_buffer (GstBaseTransform *trans, GstBuffer *
   GstCudaRingFilter *self = GST_CUDA_RING_FILTER (trans);
 
   if (gst_base_transform_is_passthrough (trans)) {
-    cudaring_converter_pass (self->converter);
+    cudaring_input_pass (&self->input);
     self->has_frames = TRUE;
-  } else if (!cudaring_converter_works_in_place (self->converter, in)) {
+  } else if (!cudaring_input_works_in_place (&self->input, in)) {
     return GST_BASE_TRANSFORM_CLASS (parent_class)->prepare_output_buffer (trans, in, out);
   }
   *out = in;
@@ -282,7 +285,7 @@ gst_cuda_ring_filter_transform (GstBaseTransform *trans, GstBuffer *in, GstBuffe
 
   if (GST_CLOCK_TIME_IS_VALID (time))
     self->seconds = (gdouble) time / GST_SECOND;
-  if (!cudaring_converter_run (self->converter, in, out, self->seconds, &error))
+  if (!cudaring_input_convert (&self->input, in, out, self->seconds, &error))
     return cudaring_report_error (self, error);
   self->has_frames = TRUE;
   return GST_FLOW_OK;
@@ -337,10 +340,10 @@ gst_cuda_ring_filter_sink_event (GstBaseTransform *trans, GstEvent *event)
     case GST_EVENT_STREAM_START:
       self->tagged = GST_VIDEO_ORIENTATION_IDENTITY;
       set_look (self, self->look);
-      cudaring_converter_flush (self->converter);
+      cudaring_input_flush (&self->input);
       break;
     case GST_EVENT_FLUSH_STOP:
-      cudaring_converter_flush (self->converter);
+      cudaring_input_flush (&self->input);
       break;
     default:
       break;
@@ -361,6 +364,7 @@ gst_cuda_ring_filter_stop (GstBaseTransform *trans)
   GstCudaRingFilter *self = GST_CUDA_RING_FILTER (trans);
 
   cudaring_converter_reset (self->converter);
+  cudaring_input_reset (&self->input);
   cudaring_gpu_reset (&self->gpu);
   return TRUE;
 }
@@ -432,6 +436,7 @@ gst_cuda_ring_filter_finalize (GObject *object)
 {
   GstCudaRingFilter *self = GST_CUDA_RING_FILTER (object);
 
+  cudaring_input_clear (&self->input);
   cudaring_converter_free (self->converter);
   cudaring_filter_settings_free (self->settings);
   cudaring_gpu_clear (&self->gpu);
@@ -444,6 +449,7 @@ gst_cuda_ring_filter_init (GstCudaRingFilter *self)
   cudaring_gpu_init (&self->gpu, self);
   self->settings = cudaring_filter_settings_new (G_OBJECT_GET_CLASS (self));
   self->converter = cudaring_converter_new (GST_ELEMENT (self));
+  cudaring_input_init (&self->input, self->converter);
 }
 
 static void

@@ -26,7 +26,7 @@ cudaring_stamper_prepare (
   if (!cudaring_surface_update_device (surface, &self->device, &changed, error))
     return FALSE;
   if (changed)
-    g_clear_pointer (&self->kernel, cudaring_kernel_free);
+    g_clear_pointer (&self->kernel, cudaring_kernel_unref);
   if (!self->kernel) {
     CudaRingKernelSource source = sources[job];
 
@@ -57,6 +57,6 @@ cudaring_stamper_run (
 void
 cudaring_stamper_clear (CudaRingStamper *self)
 {
-  g_clear_pointer (&self->kernel, cudaring_kernel_free);
+  g_clear_pointer (&self->kernel, cudaring_kernel_unref);
   g_clear_pointer (&self->device, cudaring_device_unref);
 }

@@ -65,7 +65,7 @@ cudaring_tensor_style_is_plain (const CudaRingTensorStyle *style)
 
 gboolean
 cudaring_format_from_tensor (CudaRingFormat *self, const GstStructure *structure,
-    const CudaRingTensorStyle *style, GError **error)
+    const CudaRingTensorStyle *style, guint *n_pictures, GError **error)
 {
   const gboolean last = style->channels_last;
   CudaRingTensor tensor;
@@ -75,17 +75,20 @@ cudaring_format_from_tensor (CudaRingFormat *self, const GstStructure *structure
   if (gst_structure_has_field (structure, "width") || gst_structure_has_field (structure, "height"))
     return cudaring_fail (error, CUDARING_ERROR_INVALID,
         "A tensor has no width or height. Give its size as in dims=<1,3,480,640>.");
-  if (!valid || tensor.n_dims != 4 || tensor.dims[0] != 1 || (n != 1 && n != 3) ||
+  if (!valid || tensor.n_dims != 4 || (tensor.dims[0] != 1 && !n_pictures) || (n != 1 && n != 3) ||
       g_strcmp0 (gst_structure_get_string (structure, "dims-order"), "col-major") == 0) {
     g_autofree gchar *text = gst_structure_to_string (structure);
 
     return cudaring_fail (error, CUDARING_ERROR_INVALID,
-        "With layout=%s, a tensor is row-major and under 2 GiB, with dims=%s and 3 channels or 1. "
+        "With layout=%s, a tensor is row-major and under 2 GiB, with dims=<%s,%s> and 3 channels "
+        "or 1. "
         "Change `layout` or the caps: %s",
-        last ? "nhwc" : "nchw", last ? "<1,height,width,channels>" : "<1,channels,height,width>",
-        text);
+        last ? "nhwc" : "nchw", n_pictures ? "rows" : "1",
+        last ? "height,width,channels" : "channels,height,width", text);
   }
 
+  if (n_pictures)
+    *n_pictures = tensor.dims[0];
   *self = (CudaRingFormat){
     .size = { tensor.dims[last ? 2 : 3], tensor.dims[last ? 1 : 2] },
     .pixel_aspect = 1,

@@ -47,8 +47,9 @@ typedef struct {
 gboolean cudaring_tensor_style_is_plain (const CudaRingTensorStyle *style);
 
 void cudaring_format_from_video (CudaRingFormat *format, const GstVideoInfo *info);
+/* That of one picture. With no @n_pictures to set, the tensor must be just one. */
 gboolean cudaring_format_from_tensor (CudaRingFormat *format, const GstStructure *structure,
-    const CudaRingTensorStyle *style, GError **error);
+    const CudaRingTensorStyle *style, guint *n_pictures, GError **error);
 /* Whether the bytes of one are a valid picture of the other, with the same colours */
 gboolean cudaring_format_equal (const CudaRingFormat *a, const CudaRingFormat *b);
 

@@ -123,8 +123,8 @@ define_pass (GString *text, const CudaRingPass *pass, gboolean on_gpu)
     { "IN_CLAMPS",
         !pass->raw_yuv && in->family != CUDARING_FAMILY_YUV &&
             in->colorimetry.range == GST_VIDEO_COLOR_RANGE_16_235 },
-    { "IN_RAGGED", !on_gpu || in->size[0] % shape->read[0] != 0 },
-    { "IN_NARROW", in->size[0] < 5 },
+    { "IN_RAGGED", !on_gpu || pass->roams || in->size[0] % shape->read[0] != 0 },
+    { "IN_NARROW", pass->roams || in->size[0] < 5 },
     { "OUT_RAGGED", !on_gpu || out->size[0] % shape->cell[0] != 0 },
     { "OUT_RAGGED_Y", !on_gpu || out->size[1] % shape->cell[1] != 0 },
     { "OUT_ODD", (out->size[0] & (gint) out->sub[0]) || (out->size[1] & (gint) out->sub[1]) },
@@ -145,7 +145,7 @@ define_pass (GString *text, const CudaRingPass *pass, gboolean on_gpu)
     { "READ_ODD", shape->reads_odd },
     { "RUNS_OVER", on_gpu && pass->samples },
     { "TURNS", pass->turns },
-    { "PADS", has_padding (&pass->axes[0]) || has_padding (&pass->axes[1]) },
+    { "PADS", pass->roams || has_padding (&pass->axes[0]) || has_padding (&pass->axes[1]) },
     { "CHUNKED", shape->chunked },
     { "CELL_W", shape->cell[0] },
     { "CELL_H", shape->cell[1] },
@@ -194,6 +194,18 @@ stage_of (const CudaRingPass *pass, const CudaRingChain *chain, guint index)
   return &g_array_index (chain->stages, CudaRingStage, pass->first_stage + index);
 }
 
+static void
+append_batch (GString *text, const CudaRingPass *pass)
+{
+  define_int (text, "CUDARING_", "ROAMS", pass->roams);
+  if (pass->roams) {
+    define_int (text, "CUDARING_", "METHOD", pass->axes[0].method);
+    g_string_append (text, "typedef float Real;\n");
+    append_file (text, "engine/weights.h");
+  }
+  append_file (text, "engine/batch.h");
+}
+
 /* All but the stages themselves */
 static void
 append_engine (GString *text, const CudaRingPass *pass, const CudaRingChain *chain, gboolean on_gpu)
@@ -212,6 +224,9 @@ append_engine (GString *text, const CudaRingPass *pass, const CudaRingChain *cha
       !pass->resamples         ? "engine/direct.h"
           : pass->shape.groups ? "engine/tiles.h"
                                : "engine/gather.h");
+
+  if (pass->is_batched)
+    append_batch (text, pass);
 
   for (guint i = 0; i < pass->n_stages; i++)
     g_string_append_printf (text, "STAGE (stage_%u);\n", i);
@@ -272,7 +287,9 @@ cudaring_generate (const CudaRingPass *pass, const CudaRingChain *chain, gboolea
     return g_string_free (text, FALSE);
   }
   append_engine (text, pass, chain, on_gpu);
-  g_string_append (text, "ONE_PASS\n");
+  g_string_append (text,
+      pass->is_batched ? "ONE_PASS (CudaRingBatch, BatchShared, run_batch)\n"
+                       : "ONE_PASS (CudaRingArgs, Shared, run_block)\n");
 
   /* Users' code comes last, where its macros and its mistakes cannot reach the engine. */
   for (guint i = 0; i < pass->n_stages; i++)

@@ -23,7 +23,7 @@ extent_of (const CudaRingJob *job, guint axis)
 static gboolean
 moves_pixels (const CudaRingJob *job)
 {
-  return !cudaring_geometry_only_crops (&job->geometry, &job->out) ||
+  return job->roams || !cudaring_geometry_only_crops (&job->geometry, &job->out) ||
       extent_of (job, 0) != job->out.size[0] || extent_of (job, 1) != job->out.size[1];
 }
 
@@ -51,11 +51,18 @@ cudaring_job_crop (const CudaRingJob *job, CudaRingImage *image)
 }
 
 void
-cudaring_image_get_alignment (const CudaRingImage *image, guint alignment[4])
+cudaring_job_get_alignment (
+    const CudaRingJob *job, CudaRingPlace place, const CudaRingImage *image, guint alignment[4])
 {
   for (guint p = 0; p < 4; p++) {
     guintptr bits = (guintptr) image->data[p] | (guint) image->pitch[p] | CUDARING_MAX_ALIGNMENT;
 
+    /* A batch's pictures are whole rows apart, so the pitch covers them. */
+    if (place == CUDARING_PLACE_SOURCE && job->roams) {
+      CudaRingUnit unit = cudaring_format_get_unit (&job->in, p);
+
+      bits |= unit.bytes << (job->in.sub[0] - unit.sub[0]);
+    }
     alignment[p] = bits & -bits;
   }
 }
@@ -76,7 +83,7 @@ make_end (const CudaRingJob *job, const CudaRingFormat *format, CudaRingPlace pl
     layout = *image;
   else if (job->on_gpu)
     cudaring_format_lay_out (format, NULL, &layout);
-  cudaring_image_get_alignment (&layout, end.alignment);
+  cudaring_job_get_alignment (job, place, &layout, end.alignment);
   return end;
 }
 
@@ -156,6 +163,22 @@ set_axes (CudaRingPass *pass, const CudaRingJob *job, gboolean for_chroma)
     cudaring_colour_to_yuv (&job->out, pass->taps.pad);
 }
 
+static void
+set_extent (CudaRingPass *pass, const CudaRingJob *job)
+{
+  pass->in.format.size[0] = extent_of (job, 0);
+  pass->in.format.size[1] = extent_of (job, 1);
+}
+
+void
+cudaring_pass_aim (CudaRingPass *pass, const CudaRingJob *job)
+{
+  set_extent (pass, job);
+  set_axes (pass, job, FALSE);
+  pass->strip_size =
+      cudaring_taps_outline (&pass->taps, &pass->axes[0], &pass->axes[1], pass->shape.batch);
+}
+
 gboolean
 cudaring_pass_has_halo (const CudaRingPass *pass, guint axis)
 {
@@ -172,7 +195,10 @@ add_pass (GArray *passes, const CudaRingJob *job, CudaRingPass pass)
     in->components[CUDARING_ALPHA].depth = 0;
   if (pass.n_stages == 0 && !in->components[CUDARING_ALPHA].depth)
     out->opaque = TRUE;
+  pass.is_batched = job->is_batched;
   cudaring_pass_choose_shape (&pass, job->on_gpu);
+  if (pass.roams)
+    cudaring_pass_aim (&pass, job);
   g_array_append_val (passes, pass);
 }
 
@@ -283,6 +309,7 @@ cudaring_passes_plan (const CudaRingJob *job, const CudaRingChain *chain,
     .out = feeds_kernel ? make_end (job, &job->out, CUDARING_PLACE_SPARE, NULL)
                         : make_end (job, &job->out, CUDARING_PLACE_TARGET, &frames->out),
     .has_gamut = cudaring_colour_changes_gamut (&job->in, &job->out),
+    .roams = job->roams,
   };
 
   g_array_set_clear_func (passes, pass_clear);
@@ -291,8 +318,7 @@ cudaring_passes_plan (const CudaRingJob *job, const CudaRingChain *chain,
   if (pass.has_gamut && !cudaring_colour_get_gamut (&job->in, &job->out, &pass.gamut, error))
     return NULL;
 
-  pass.in.format.size[0] = extent_of (job, 0);
-  pass.in.format.size[1] = extent_of (job, 1);
+  set_extent (&pass, job);
   pass.raw_yuv = chain->stages->len == 0 && !pass.has_gamut &&
       cudaring_colour_skips_matrix (&job->in, &job->out);
   if (pass.raw_yuv && job->out.family == CUDARING_FAMILY_GRAY)

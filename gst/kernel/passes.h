@@ -15,6 +15,8 @@ typedef struct {
   CudaRingMethod method;
   gfloat pad[3]; /* RGB, from 0 to 1 */
   gboolean on_gpu;
+  gboolean is_batched; /* the target is one of a tensor's pictures */
+  gboolean roams;      /* and one plan must serve any geometry */
 } CudaRingJob;
 
 typedef enum {
@@ -65,7 +67,10 @@ typedef struct {
   gint cell[2]; /* what that one asks for, or 0 */
   gboolean uses_previous;
 
+  gboolean is_batched;
   gboolean resamples, turns;
+  gboolean roams; /* then it has no tables, and each strip needs room for its own */
+  gsize strip_size;
   CudaRingAxis axes[2]; /* the source's */
   CudaRingTaps taps;
   GBytes *tables;
@@ -78,12 +83,17 @@ gboolean cudaring_job_only_crops (const CudaRingJob *job);
 /* Makes the whole frame's @image into the source as passes see it: from the chroma sample in which
  * its rectangle starts, to the end of the rectangle. */
 void cudaring_job_crop (const CudaRingJob *job, CudaRingImage *image);
-void cudaring_image_get_alignment (const CudaRingImage *image, guint alignment[4]);
+/* That which the rows of each plane have in all frames like @image, which lies at @place */
+void cudaring_job_get_alignment (
+    const CudaRingJob *job, CudaRingPlace place, const CudaRingImage *image, guint alignment[4]);
 
 /* An array of CudaRingPass, for images aligned as those in @frames are. If the chain has a whole
  * kernel that is not in place, they end in a spare, and there may be none. */
 GArray *cudaring_passes_plan (const CudaRingJob *job, const CudaRingChain *chain,
     const CudaRingFrames *frames, GError **error);
+
+/* Gives a pass that roams the job's present geometry. */
+void cudaring_pass_aim (CudaRingPass *pass, const CudaRingJob *job);
 
 /* Whether the pass needs the pixel before each cell, along @axis of the target */
 gboolean cudaring_pass_has_halo (const CudaRingPass *pass, guint axis);

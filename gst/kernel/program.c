@@ -3,34 +3,22 @@
 
 #include "kernel/generator.h"
 #include "ring/error.h"
-#include "ring/shm.h"
 
-#include "cudaring/debug.h"
-
-/* Beyond this many, all are unloaded. Those in use come back from the disk cache. */
-#define MAX_KERNELS 32
 #define PAST_PIXEL_SIZE 8
-
-/* Memory that only grows. Starts zeroed. */
-typedef struct {
-  CudaRingBlock *block;
-  guint8 *data;
-} Scratch;
+/* A batch that needs more than this between two passes is made in parts. */
+#define MAX_SPARE_SIZE (128 << 20)
 
 /* What a pass keeps from frame to frame */
 typedef struct {
   CudaRingKernel *kernel; /* NULL for the second of twins */
-  Scratch tables, frames[2];
+  CudaRingScratch tables, frames[2];
   /* The frame for which it has kept `previous`, and where the pass then started */
   gint64 kept_for;
   guint kept_stage;
 } Launch;
 
 struct CudaRingProgram {
-  CudaRingDevice *device;
-  GstCudaStream *stream; /* the caller's */
-  GHashTable *kernels;   /* by text, or by binary */
-  guint n_kernels, n_launches;
+  CudaRingLauncher *launcher;
 
   CudaRingJob job;
   CudaRingChain *chain;
@@ -41,75 +29,82 @@ struct CudaRingProgram {
   Launch launches[CUDARING_MAX_STAGES + 1];
   CudaRingArgs args[CUDARING_MAX_STAGES + 1]; /* in a row, as twins take them */
   CudaRingKernel *whole;
-  Scratch spares[2], regions, cubes[CUDARING_MAX_CUBES];
+  CudaRingScratch spares[2], regions, cubes[CUDARING_MAX_CUBES];
   CudaRingCubeFile *uploaded[CUDARING_MAX_CUBES];
   GByteArray *region_bytes;
+
+  /* Each of its pictures in the launcher's queue has a lane of the spares. */
+  guint64 round;
+  guint n_queued, n_lanes;
+  gsize lane_size;
 };
 
-static void
-scratch_clear (Scratch *scratch)
+static gboolean
+reserve (CudaRingProgram *self, CudaRingScratch *scratch, gsize size, GError **error)
 {
-  g_clear_pointer (&scratch->block, cudaring_block_unref);
+  return cudaring_scratch_reserve (scratch, self->launcher->device, size, error);
 }
 
 static gboolean
-reserve (CudaRingProgram *self, Scratch *scratch, gsize size, GError **error)
+upload (
+    CudaRingProgram *self, CudaRingScratch *scratch, gconstpointer data, gsize size, GError **error)
 {
-  if (scratch->block && scratch->block->size >= size)
-    return TRUE;
-  /* Freeing waits for the GPU, so what has grown once gets room to grow again. */
-  size += scratch->block ? size / 2 : 0;
-  scratch_clear (scratch);
-  scratch->block = cudaring_block_new (self->device,
-      self->device->context ? CUDARING_MEMORY_PRIVATE : CUDARING_MEMORY_HOST, size, error);
-  if (!scratch->block)
-    return FALSE;
-  cudaring_close (&scratch->block->fd);
-  scratch->data = self->device->context ? scratch->block->gpu : scratch->block->host;
-  return TRUE;
+  return cudaring_scratch_upload (
+      scratch, self->launcher->device, self->launcher->stream, data, size, error);
 }
 
-/* The driver has copied pageable memory by the time it returns. */
-static gboolean
-upload (CudaRingProgram *self, Scratch *scratch, gconstpointer data, gsize size, GError **error)
+static guint
+count_queued (const CudaRingProgram *self)
 {
-  return reserve (self, scratch, size, error) &&
-      cudaring_device_copy (self->device, self->stream,
-          &(CudaRingPiece){ .width = size, .rows = 1 }, data, scratch->data, error);
+  return self->round == self->launcher->round ? self->n_queued : 0;
+}
+
+/* Before a change to memory that its queued pictures use */
+static gboolean
+settle (CudaRingProgram *self, GError **error)
+{
+  return count_queued (self) == 0 || cudaring_launcher_flush (self->launcher, error);
 }
 
 CudaRingProgram *
-cudaring_program_new (CudaRingDevice *device)
+cudaring_program_new (CudaRingLauncher *launcher)
 {
   CudaRingProgram *self = g_new0 (CudaRingProgram, 1);
 
-  self->device = cudaring_device_ref (device);
-  self->kernels = g_hash_table_new_full (g_bytes_hash, g_bytes_equal,
-      (GDestroyNotify) g_bytes_unref, (GDestroyNotify) cudaring_kernel_free);
+  self->launcher = cudaring_launcher_ref (launcher);
+  self->n_lanes = 1;
   self->region_bytes = g_byte_array_new ();
   return self;
+}
+
+static void
+drop_kernels (CudaRingProgram *self)
+{
+  for (guint i = 0; i < G_N_ELEMENTS (self->launches); i++)
+    g_clear_pointer (&self->launches[i].kernel, cudaring_kernel_unref);
+  g_clear_pointer (&self->whole, cudaring_kernel_unref);
 }
 
 void
 cudaring_program_free (CudaRingProgram *self)
 {
-  g_hash_table_unref (self->kernels);
+  drop_kernels (self);
   for (guint i = 0; i < G_N_ELEMENTS (self->launches); i++) {
-    scratch_clear (&self->launches[i].tables);
-    scratch_clear (&self->launches[i].frames[0]);
-    scratch_clear (&self->launches[i].frames[1]);
+    cudaring_scratch_clear (&self->launches[i].tables);
+    cudaring_scratch_clear (&self->launches[i].frames[0]);
+    cudaring_scratch_clear (&self->launches[i].frames[1]);
   }
   for (guint i = 0; i < CUDARING_MAX_CUBES; i++) {
-    scratch_clear (&self->cubes[i]);
+    cudaring_scratch_clear (&self->cubes[i]);
     g_clear_pointer (&self->uploaded[i], cudaring_cube_unref);
   }
-  scratch_clear (&self->spares[0]);
-  scratch_clear (&self->spares[1]);
-  scratch_clear (&self->regions);
+  cudaring_scratch_clear (&self->spares[0]);
+  cudaring_scratch_clear (&self->spares[1]);
+  cudaring_scratch_clear (&self->regions);
   g_byte_array_unref (self->region_bytes);
   g_clear_pointer (&self->passes, g_array_unref);
   g_clear_pointer (&self->chain, cudaring_chain_unref);
-  cudaring_device_unref (self->device);
+  cudaring_launcher_unref (self->launcher);
   g_free (self);
 }
 
@@ -142,39 +137,19 @@ cudaring_program_set_job (CudaRingProgram *self, const CudaRingJob *job, CudaRin
   g_clear_pointer (&self->passes, g_array_unref);
   self->chain = chain;
   self->job = *job;
-  self->job.on_gpu = self->device->context != NULL;
+  self->job.on_gpu = self->launcher->device->context != NULL;
 }
 
-static void
-dump (const gchar *text)
+void
+cudaring_program_aim (CudaRingProgram *self, const CudaRingGeometry *geometry)
 {
-  const gchar *folder = g_getenv ("CUDARING_DUMP_DIR");
-  g_autoptr (GError) error = NULL;
-
-  if (!folder || !text)
+  self->job.geometry = *geometry;
+  if (!self->passes)
     return;
 
-  g_autofree gchar *path = g_strdup_printf ("%s/kernel-%08x.c", folder, g_str_hash (text));
-  if (!g_file_set_contents (path, text, -1, &error))
-    GST_WARNING ("%s", error->message);
-}
-
-/* Takes @key. */
-static CudaRingKernel *
-get_kernel (CudaRingProgram *self, GBytes *key, const CudaRingKernelSource *source, GError **error)
-{
-  CudaRingKernel *kernel = g_hash_table_lookup (self->kernels, key);
-
-  if (!kernel) {
-    dump (source->text);
-    kernel = cudaring_kernel_new (self->device, source, error);
-    if (kernel) {
-      g_hash_table_insert (self->kernels, g_bytes_ref (key), kernel);
-      self->n_kernels++;
-    }
-  }
-  g_bytes_unref (key);
-  return kernel;
+  CudaRingPass *pass = &g_array_index (self->passes, CudaRingPass, 0);
+  cudaring_pass_aim (pass, &self->job);
+  self->args[0].taps = pass->taps;
 }
 
 static const CudaRingPass *
@@ -191,7 +166,8 @@ compile_pass (CudaRingProgram *self, const CudaRingPass *pass, GError **error)
     .name = CUDARING_PASS_FUNCTION, .text = text, .block = { pass->shape.threads, 1 }
   };
 
-  return get_kernel (self, g_bytes_new_take (text, strlen (text)), &source, error);
+  return cudaring_launcher_load (
+      self->launcher, g_bytes_new_take (text, strlen (text)), &source, error);
 }
 
 static gboolean
@@ -257,7 +233,8 @@ prepare_whole_kernel (CudaRingProgram *self, GError **error)
         key, g_bytes_get_data (code->binary, NULL), g_bytes_get_size (code->binary));
   else
     g_byte_array_append (key, (const guint8 *) code->text, strlen (code->text));
-  self->whole = get_kernel (self, g_byte_array_free_to_bytes (key), &source, error);
+  self->whole =
+      cudaring_launcher_load (self->launcher, g_byte_array_free_to_bytes (key), &source, error);
   if (!self->whole)
     g_prefix_error (error, "In %s: ", code->name);
   return self->whole != NULL;
@@ -280,6 +257,20 @@ upload_cubes (CudaRingProgram *self, GError **error)
 }
 
 static gboolean
+reserve_spares (CudaRingProgram *self, const GArray *passes, GError **error)
+{
+  for (guint i = 0; i < passes->len; i++) {
+    CudaRingPlace place = pass_at (passes, i)->out.place;
+
+    if (place != CUDARING_PLACE_TARGET &&
+        !reserve (self, &self->spares[place - CUDARING_PLACE_SPARE],
+            self->n_lanes * self->lane_size, error))
+      return FALSE;
+  }
+  return TRUE;
+}
+
+static gboolean
 build (CudaRingProgram *self, GError **error)
 {
   if (self->chain->kernel.name && !self->job.on_gpu)
@@ -288,40 +279,37 @@ build (CudaRingProgram *self, GError **error)
         "`location` run on the host too.");
 
   g_autoptr (GArray) passes = cudaring_passes_plan (&self->job, self->chain, &self->frames, error);
-  if (!passes || !upload_cubes (self, error))
+  if (!passes || !settle (self, error) || !upload_cubes (self, error))
     return FALSE;
-  if (g_hash_table_size (self->kernels) > MAX_KERNELS + passes->len)
-    g_hash_table_remove_all (self->kernels);
 
+  drop_kernels (self);
+  self->lane_size = 0;
   for (guint i = 0; i < passes->len; i++) {
     const CudaRingPass *pass = pass_at (passes, i);
     CudaRingImage image;
+    gsize size = cudaring_format_lay_out (format_of_spare (self, pass, &pass->out), NULL, &image);
 
-    if (!prepare_pass (self, passes, i, error) ||
-        (pass->out.place != CUDARING_PLACE_TARGET &&
-            !reserve (self, &self->spares[pass->out.place - CUDARING_PLACE_SPARE],
-                cudaring_format_lay_out (format_of_spare (self, pass, &pass->out), NULL, &image),
-                error)))
+    if (!prepare_pass (self, passes, i, error))
       return FALSE;
+    if (pass->out.place != CUDARING_PLACE_TARGET)
+      self->lane_size = MAX (self->lane_size, GST_ROUND_UP_N (size, CUDARING_MAX_ALIGNMENT));
   }
-  self->whole = NULL;
-  if (self->chain->kernel.name && !prepare_whole_kernel (self, error))
+  if (!reserve_spares (self, passes, error) ||
+      (self->chain->kernel.name && !prepare_whole_kernel (self, error)))
     return FALSE;
   self->passes = g_steal_pointer (&passes);
   return TRUE;
 }
 
 gboolean
-cudaring_program_prepare (
-    CudaRingProgram *self, GstCudaStream *stream, const CudaRingFrames *frames, GError **error)
+cudaring_program_prepare (CudaRingProgram *self, const CudaRingFrames *frames, GError **error)
 {
   guint alignment[2][4];
 
-  self->stream = stream;
   self->frames = *frames;
   cudaring_job_crop (&self->job, &self->frames.in);
-  cudaring_image_get_alignment (&self->frames.in, alignment[0]);
-  cudaring_image_get_alignment (&self->frames.out, alignment[1]);
+  cudaring_job_get_alignment (&self->job, CUDARING_PLACE_SOURCE, &self->frames.in, alignment[0]);
+  cudaring_job_get_alignment (&self->job, CUDARING_PLACE_TARGET, &self->frames.out, alignment[1]);
   if (self->job.on_gpu && memcmp (alignment, self->alignment, sizeof alignment) != 0)
     g_clear_pointer (&self->passes, g_array_unref);
   memcpy (self->alignment, alignment, sizeof alignment);
@@ -334,7 +322,9 @@ locate (const CudaRingProgram *self, const CudaRingPass *pass, const CudaRingEnd
 {
   if (end->place >= CUDARING_PLACE_SPARE)
     cudaring_format_lay_out (format_of_spare (self, pass, end),
-        self->spares[end->place - CUDARING_PLACE_SPARE].data, image);
+        self->spares[end->place - CUDARING_PLACE_SPARE].data +
+            count_queued (self) * self->lane_size,
+        image);
   else
     *image = end->place == CUDARING_PLACE_SOURCE ? self->frames.in : self->frames.out;
   image->width = end->format.size[0];
@@ -372,12 +362,16 @@ run_pass (CudaRingProgram *self, guint index, GError **error)
   const CudaRingPass *pass = pass_at (self->passes, index);
   guint width = pass->shape.grid[0], height = pass->shape.grid[1];
 
+  if (pass->is_batched) {
+    cudaring_launcher_queue (
+        self->launcher, self->launches[index].kernel, pass, index, &self->args[index]);
+    return TRUE;
+  }
   if (pass->has_twin) {
     width = MAX (width, pass[1].shape.grid[0]);
     height += pass[1].shape.grid[1];
   }
-  self->n_launches++;
-  return cudaring_kernel_launch (self->launches[index].kernel, self->stream, &self->args[index],
+  return cudaring_launcher_launch (self->launcher, self->launches[index].kernel, &self->args[index],
       width * pass->shape.threads, height, error);
 }
 
@@ -395,8 +389,32 @@ run_whole_kernel (CudaRingProgram *self, GError **error)
   frames.in.height = frames.out.height;
   memcpy (frames.params.values, chain->values + chain->kernel.first_value,
       (chain->n_values - chain->kernel.first_value) * sizeof (gfloat));
-  return cudaring_kernel_launch (
-      self->whole, self->stream, &frames, frames.out.width, frames.out.height, error);
+  return settle (self, error) &&
+      cudaring_launcher_launch (
+          self->launcher, self->whole, &frames, frames.out.width, frames.out.height, error);
+}
+
+/* Its last picture in the queue may use what the next is about to. */
+static gboolean
+make_way (CudaRingProgram *self, GError **error)
+{
+  gboolean keeps_state = self->chain->uses_regions;
+
+  for (guint i = 0; i < self->passes->len; i++)
+    keeps_state |= pass_at (self->passes, i)->uses_previous;
+  if (keeps_state)
+    return settle (self, error);
+  if (self->lane_size == 0 || count_queued (self) < self->n_lanes)
+    return TRUE;
+  if (!settle (self, error))
+    return FALSE;
+  if (2 * self->n_lanes * self->lane_size > MAX_SPARE_SIZE)
+    return TRUE;
+  self->n_lanes *= 2;
+  if (reserve_spares (self, self->passes, error))
+    return TRUE;
+  g_clear_pointer (&self->passes, g_array_unref);
+  return FALSE;
 }
 
 gboolean
@@ -404,6 +422,8 @@ cudaring_program_run (CudaRingProgram *self, const GArray *boxes, GError **error
 {
   CudaRingRegions regions = {};
 
+  if (!make_way (self, error))
+    return FALSE;
   if (self->chain->uses_regions) {
     cudaring_regions_build (&regions, self->region_bytes, boxes, self->job.out.size);
     if (!upload (self, &self->regions, self->region_bytes->data, self->region_bytes->len, error))
@@ -414,17 +434,11 @@ cudaring_program_run (CudaRingProgram *self, const GArray *boxes, GError **error
   guint n_passes = self->frames.in.data[0] == self->frames.out.data[0] ? 0 : self->passes->len;
   for (guint i = 0; i < n_passes; i++)
     update_args (self, i, &regions);
-  self->n_launches = self->whole != NULL;
+  self->n_queued = count_queued (self) + self->job.is_batched;
+  self->round = self->launcher->round;
   for (guint i = 0; i < n_passes; i++) {
     if (self->launches[i].kernel && !run_pass (self, i, error))
       return FALSE;
   }
   return !self->whole || run_whole_kernel (self, error);
-}
-
-void
-cudaring_program_count (const CudaRingProgram *self, guint *n_launches, guint *n_kernels)
-{
-  *n_launches = self->n_launches;
-  *n_kernels = self->n_kernels;
 }

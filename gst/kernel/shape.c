@@ -9,6 +9,7 @@
 #define MAX_UNROLLED_TAPS 16
 #define MAX_BATCH 4
 #define MAX_KEPT_STEPS 48
+#define ROAMING_BATCH 2
 /* Of the 48 KiB that any GPU gives a block. The steps take the rest. */
 #define MAX_SHARED (44 << 10)
 
@@ -39,16 +40,23 @@ count_taps (const CudaRingPass *pass)
       cudaring_axis_count_taps (&pass->axes[1]);
 }
 
+/* The shape of a pass that roams suits the large rectangles, which are most of the work. */
+static gdouble
+pitch_of (const CudaRingPass *pass)
+{
+  return pass->roams ? 2 : fabs (pass->axes[0].pitch);
+}
+
 static gboolean
 shrinks (const CudaRingPass *pass)
 {
-  return fabs (pass->axes[0].pitch) > 1.2;
+  return pitch_of (pass) > 1.2;
 }
 
 static gboolean
 enlarges (const CudaRingPass *pass)
 {
-  return fabs (pass->axes[0].pitch) < 0.7;
+  return pitch_of (pass) < 0.7;
 }
 
 /* Gathering converts a source pixel for each tap, and tiles do so about once. But the host can only
@@ -118,10 +126,12 @@ choose_tile (CudaRingPass *pass, gint limit)
   CudaRingShape *shape = &pass->shape;
   gint granule = pass->turns ? 2 : MAX (shape->cell[0], 8);
   gdouble spare = shape->span - cudaring_axis_count_taps (across) - shape->read[0];
-  gint fits = (gint) CLAMP (
-      spare / fabs (across->pitch) + 1 - cudaring_pass_has_halo (pass, pass->turns), 0, limit);
+  gint fits = pass->roams
+      ? limit
+      : (gint) CLAMP (spare / fabs (across->pitch) + 1 - cudaring_pass_has_halo (pass, pass->turns),
+            0, limit);
 
-  shape->chunked = fits < granule;
+  shape->chunked = fits < granule || pass->roams;
   fits = MAX (fits / granule, 1) * granule;
   return (gint) divide_up (divide_up (across->size, divide_up (across->size, fits)), granule) *
       granule;
@@ -155,10 +165,7 @@ shape_gpu_tiles (CudaRingPass *pass)
 
   shape->cell[0] = 4;
   shape->read[0] = enlarges (pass) ? 2 : 4;
-  shape->span = pass->turns              ? 64
-      : enlarges (pass)                  ? 128
-      : fabs (pass->axes[0].pitch) > 1.7 ? 512
-                                         : 256;
+  shape->span = pass->turns ? 64 : enlarges (pass) ? 128 : pitch_of (pass) > 1.7 ? 512 : 256;
   for (fit_tile (pass, 256); shared_bytes (pass) > MAX_SHARED; fit_tile (pass, 256))
     shape->span /= 2;
 
@@ -192,10 +199,16 @@ shape_tiles (CudaRingPass *pass, gboolean on_gpu)
   shape->grid[0] = divide_up (pass->axes[0].size, pass->taps.tile_u);
   shape->grid[1] = divide_up (pass->axes[1].size, shape->groups * CUDARING_GROUP_LINES);
 
-  CudaRingStepping stepping = { (gint) shape->grid[1] * shape->groups, 1 << pass->in.format.sub[1],
-    shape->reads_odd, cudaring_pass_has_halo (pass, !pass->turns), on_gpu ? MAX_BATCH : 1 };
-  pass->tables = cudaring_taps_build (&pass->taps, &pass->axes[0], &pass->axes[1], &stepping);
-  shape->batch = stepping.batch;
+  if (pass->roams) {
+    shape->batch = on_gpu ? ROAMING_BATCH : 1;
+    return;
+  }
+
+  CudaRingDescent descent = { { 1 << pass->in.format.sub[1], shape->reads_odd,
+                                  cudaring_pass_has_halo (pass, !pass->turns) },
+    (gint) shape->grid[1] * shape->groups, on_gpu ? MAX_BATCH : 1 };
+  pass->tables = cudaring_taps_build (&pass->taps, &pass->axes[0], &pass->axes[1], &descent);
+  shape->batch = descent.batch;
   if (on_gpu && shape->groups * pass->taps.n_steps <= MAX_KEPT_STEPS)
     shape->kept_steps = MAX_KEPT_STEPS;
 }
@@ -203,7 +216,7 @@ shape_tiles (CudaRingPass *pass, gboolean on_gpu)
 void
 cudaring_pass_choose_shape (CudaRingPass *pass, gboolean on_gpu)
 {
-  if (pass->resamples && !gathers (pass, on_gpu))
+  if (pass->roams || (pass->resamples && !gathers (pass, on_gpu)))
     shape_tiles (pass, on_gpu);
   else
     shape_cells (pass, on_gpu);

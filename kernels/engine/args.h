@@ -9,6 +9,8 @@
 #define CUDARING_GROUP_LINES 4
 /* Source rows that it reads at a time */
 #define CUDARING_STEP_ROWS 2
+/* Groups of lines that share one block's own weights */
+#define CUDARING_STRIP_GROUPS 8
 #define CUDARING_CAPTION_ROWS 9
 /* The previous frame is kept in rows of a multiple of this many pixels. */
 #define CUDARING_PAST_WEAVE 4
@@ -50,6 +52,29 @@ typedef struct {
   CudaRingRows rows; /* from @y on, but within the source */
 } CudaRingStep;
 
+typedef enum {
+  CUDARING_METHOD_ANTIALIAS,
+  CUDARING_METHOD_BILINEAR,
+  CUDARING_METHOD_NEAREST,
+  CUDARING_METHOD_BICUBIC,
+  CUDARING_METHOD_LANCZOS,
+} CudaRingMethod;
+
+/* What a filter's weights follow from. Source sample i spans i to i + 1. */
+typedef struct {
+  CudaRingMethod method;
+  double origin, pitch; /* output sample n is centred on origin + n * pitch */
+  int low, high;        /* the source samples that may be used */
+  int first, end;       /* the output samples that are picture */
+  int size;             /* with the padding */
+} CudaRingAxis;
+
+/* How tiles go down the source */
+typedef struct {
+  int period, phase; /* steps start at rows that leave this remainder */
+  int halo;          /* whether groups have the line before them too */
+} CudaRingStepping;
+
 /* A filter along one axis */
 typedef struct {
   const int *firsts;    /* by sample of the picture: the first in the source */
@@ -78,5 +103,22 @@ typedef struct {
   unsigned char *present;
   int n_block_rows;
 } CudaRingArgs;
+
+/* One of the pictures that a batch's launch makes */
+typedef struct __attribute__ ((aligned (16))) {
+  CudaRingArgs args;
+  int n_block_columns;
+
+  /* For a kernel that works out its own weights */
+  CudaRingAxis axes[2];
+  unsigned long long tables, strip_size; /* in bytes, within the batch's tables */
+} CudaRingPicture;
+
+/* The argument of a batch's kernel. Each picture has @height rows of its grid. */
+typedef struct {
+  const CudaRingPicture *pictures;
+  unsigned char *tables;
+  int height;
+} CudaRingBatch;
 
 #endif

@@ -20,6 +20,10 @@
   UNROLLED (i, most) \
     if (i < (n))
 #define EACH_THREAD(i, n) ROLLED for (int i = threadIdx.x; i < (n); i += THREADS)
+/* The same, with the first items for the last threads */
+#define EACH_THREAD_BACKWARDS(i, n) \
+  ROLLED for (int i = THREADS - 1 - threadIdx.x; i < (n); i += THREADS)
+#define OWN_COPY(Type, value) (&(value))
 #define ROLLED _Pragma ("unroll 1")
 #define PARTLY_UNROLLED _Pragma ("unroll 4")
 #define BARRIER() __syncthreads ()
@@ -39,11 +43,11 @@
   }
 
 #define ENTRY extern "C" __global__ void __launch_bounds__ (THREADS, MIN_BLOCKS) cudaring_pass
-#define ONE_PASS \
-  ENTRY (const CudaRingArgs args) \
+#define ONE_PASS(Args, Memory, run) \
+  ENTRY (const Args args) \
   { \
-    __shared__ Shared shared; \
-    run_block (&args, &shared, blockIdx.x, blockIdx.y); \
+    __shared__ Memory shared; \
+    run (&args, &shared, blockIdx.x, blockIdx.y); \
   }
 /* One's rows of blocks are followed by the other's. */
 #define TWO_PASSES(one, other) \
@@ -211,6 +215,9 @@ store_bytes (unsigned char *to, const unsigned *words, int at, int n, int alignm
 #define EACH(i, n) for (int i = 0; i < (n); i++)
 #define EACH_OF(i, n, most) EACH (i, n)
 #define EACH_THREAD(i, n) EACH (i, n)
+#define EACH_THREAD_BACKWARDS EACH_THREAD
+/* A store of bytes might change the original, and then no loop that reads it is vectorised. */
+#define OWN_COPY(Type, value) ((const Type[]) { value })
 #define ROLLED
 #define PARTLY_UNROLLED
 #define BARRIER()
@@ -225,14 +232,14 @@ store_bytes (unsigned char *to, const unsigned *words, int at, int n, int alignm
   { \
     run (args, x, y); \
   }
-#define ONE_PASS \
+#define ONE_PASS(Args, Memory, run) \
   void cudaring_pass (const void *args, unsigned width, unsigned first, unsigned end) \
   { \
-    const CudaRingArgs copy = *(const CudaRingArgs *) args; \
-    Shared shared; \
+    const Args copy = *(const Args *) args; \
+    Memory shared; \
     for (int y = (int) first; y < (int) end; y++) \
       for (int x = 0; x < (int) width; x++) \
-        run_block (&copy, &shared, x, y); \
+        run (&copy, &shared, x, y); \
   }
 
 /* The halo is kept out of the main loop. */

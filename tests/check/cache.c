@@ -167,7 +167,7 @@ compile_for_cuda (const gchar *in, const gchar *out, const CudaRingRecipe *recip
   fail_unless (chain && gst_video_info_from_caps (&info, in_caps));
   cudaring_format_from_video (&job.in, &info);
   if (!cudaring_format_from_tensor (&job.out, gst_caps_get_structure (out_caps, 0),
-          &(CudaRingTensorStyle){ .std = { 1, 2, 3 } }, NULL)) {
+          &(CudaRingTensorStyle){ .std = { 1, 2, 3 } }, NULL, NULL)) {
     fail_unless (gst_video_info_from_caps (&info, out_caps));
     cudaring_format_from_video (&job.out, &info);
   }

@@ -1,0 +1,77 @@
+/* SPDX-License-Identifier: MIT */
+/* A launch that makes many pictures, each with arguments of its own. */
+
+#if CUDARING_ROAMS
+
+/* The pictures show rectangles that change with every frame, so the host would take longer to make
+ * their tables than the kernel to use them. Each block makes those of one strip of tiles. */
+typedef struct {
+  CudaRingArgs args;
+  Shared tile;
+} BatchShared;
+
+INLINE void
+weigh_strip (const CudaRingPicture *picture, unsigned char *tables, int strip, CudaRingArgs *args)
+{
+  const CudaRingStepping stepping = { 1 << IN_SUB_Y, READ_ODD, HALO_V };
+  const int n_steps = picture->args.taps.n_steps;
+  CudaRingAxis across = picture->axes[0], down = picture->axes[1];
+  /* Tiles look a batch of steps ahead. */
+  CudaRingStep *steps = (CudaRingStep *) tables;
+  int *firsts = (int *) (steps + CUDARING_STRIP_GROUPS * n_steps + BATCH);
+  float *weights = (float *) (firsts + count_entries (&across));
+
+  across.method = down.method = (CudaRingMethod) CUDARING_METHOD;
+  EACH_THREAD (i, (int) (sizeof *args / sizeof (int)))
+    ((int *) args)[i] = ((const int *) &picture->args)[i];
+  BARRIER ();
+  EACH_THREAD (i, 1) {
+    args->taps.steps = steps - strip * CUDARING_STRIP_GROUPS * n_steps;
+    args->taps.u.firsts = firsts;
+    args->taps.u.weights = weights;
+  }
+  /* The threads with steps to make have the fewest weights. */
+  EACH_THREAD (i, CUDARING_STRIP_GROUPS)
+    put_steps (&down, stepping, strip * CUDARING_STRIP_GROUPS + i, steps + i * n_steps, n_steps);
+  EACH_THREAD_BACKWARDS (n, count_entries (&across))
+    put_weights (&across, n, firsts, weights);
+}
+
+INLINE void
+run_picture (const CudaRingBatch *batch, const CudaRingPicture *picture, BatchShared *shared,
+    int unused, int strip)
+{
+  const int n_tiles = CUDARING_STRIP_GROUPS / GROUPS;
+  int end = min ((strip + 1) * n_tiles, picture->args.n_block_rows);
+
+  weigh_strip (
+      picture, batch->tables + picture->tables + strip * picture->strip_size, strip, &shared->args);
+  ROLLED for (int y = strip * n_tiles; y < end; y++)
+  {
+    ROLLED for (int x = 0; x < picture->n_block_columns; x++)
+    {
+      BARRIER ();
+      run_block (&shared->args, &shared->tile, x, y);
+    }
+  }
+}
+
+#else
+
+typedef Shared BatchShared;
+
+INLINE void
+run_picture (
+    const CudaRingBatch *batch, const CudaRingPicture *picture, Shared *shared, int x, int y)
+{
+  if (x < picture->n_block_columns)
+    run_block (OWN_COPY (CudaRingArgs, picture->args), shared, x, y);
+}
+
+#endif
+
+INLINE void
+run_batch (const CudaRingBatch *batch, BatchShared *shared, int x, int y)
+{
+  run_picture (batch, batch->pictures + y / batch->height, shared, x, y % batch->height);
+}
