@@ -16,7 +16,7 @@ rig_deps = [
   dependency('gstreamer-check-1.0', include_type: 'system'),
 ]
 rig_dep = declare_dependency(
-  link_with: static_library('rig', 'rig.c', 'cargo.c', 'embedding.c', 'filtering.c', 'pictures.c', 'reference.c', dependencies: rig_deps),
+  link_with: static_library('rig', 'rig.c', 'batching.c', 'cargo.c', 'embedding.c', 'filtering.c', 'pictures.c', 'reference.c', dependencies: rig_deps),
   include_directories: include_directories('.'),
   dependencies: rig_deps,
 )
@@ -53,6 +53,10 @@ suites = {
   'code': ['check/code.c'],
   'tensors': ['check/tensors.c'],
   'filter': ['check/filter.c'],
+  'rows': ['check/rows.c'],
+  'muxing': ['check/muxing.c'],
+  'gathering': ['check/gathering.c'],
+  'annotations': ['check/annotations.c'],
   'cache': ['check/cache.c'],
   'gpu-kernels': ['gpu/kernels.c'],
   'gpu-upstream': ['gpu/upstream.c', 'gpu/h264.c'],

@@ -108,6 +108,7 @@ cudaring_channel_writer_open (CudaRingWriter *writer, const gchar *channel, cons
   self->options = *options;
   self->fences = cudaring_fences_new (on_frame_due);
   self->waited = 0;
+  self->writer.id = 0;
   memset (self->told, 0, sizeof self->told);
   g_clear_error (&self->gpu_error);
   update_interruption_locked (self);

@@ -3,6 +3,7 @@
 
 #include "cudaring/pool.h"
 #include "cudaring/record.h"
+#include "cudaring/report.h"
 #include "ring/error.h"
 #include "ring/wait.h"
 
@@ -95,6 +96,18 @@ void
 cudaring_converter_prove (CudaRingConverter *self)
 {
   replace_chain (&self->proven, self->chain);
+}
+
+gboolean
+cudaring_converter_fall_back (CudaRingConverter *self, const GError *cause, GError **error)
+{
+  if (!self->proven || self->proven == self->chain) {
+    g_propagate_error (error, g_error_copy (cause));
+    return FALSE;
+  }
+  cudaring_report_warning (self->owner, CUDARING_KEEPS_RUNNING "%s", cause->message);
+  replace_chain (&self->chain, self->proven);
+  return TRUE;
 }
 
 void

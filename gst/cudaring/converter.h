@@ -52,10 +52,12 @@ void cudaring_converter_free (CudaRingConverter *converter);
 void cudaring_converter_reset (CudaRingConverter *converter);
 
 void cudaring_converter_set_look (CudaRingConverter *converter, const CudaRingLook *look);
-/* If @chain turns out not to compile, one that has run before stays, and there is a warning. */
 void cudaring_converter_set_chain (CudaRingConverter *converter, CudaRingChain *chain);
 /* The chain has run. */
 void cudaring_converter_prove (CudaRingConverter *converter);
+/* The chain cannot run, for this @cause. That is the error, unless one has run before. */
+gboolean cudaring_converter_fall_back (
+    CudaRingConverter *converter, const GError *cause, GError **error);
 /* The output's */
 gboolean cudaring_converter_set_caps (CudaRingConverter *converter, GstCaps *caps, GError **error);
 /* That of one picture of the output. With no @n_pictures to set, there must be just one. */

@@ -9,6 +9,7 @@
  * every stream of that GPU's primary context, and of a pipeline's own. */
 #pragma once
 
+#include <gst/cudaring/gstcudaringbatchmeta.h>
 #include <gst/cudaring/gstcudaringdeviceset.h>
 #include <gst/cudaring/gstcudaringelements.h>
 #include <gst/cudaring/gstcudaringframe.h>

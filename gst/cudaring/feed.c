@@ -89,5 +89,8 @@ cudaring_feed_deliver (CudaRingFeed *self, CudaRingFrame *frame, GError **error)
   CudaRingPixels *pixels =
       cudaring_pixels_new (self->home, buffer, &frame->stream->info, flags, NULL);
   gst_buffer_unref (buffer);
-  return cudaring_frame_wrap (pixels, self->caps, self->name);
+
+  GstCudaRingFrame *handle = cudaring_frame_wrap (pixels, self->caps, self->name);
+  handle->live_since = frame->live ? frame->published : 0;
+  return handle;
 }

@@ -11,6 +11,7 @@ typedef struct {
   GstCudaRingMemory memory;
   gint device_id;
   gboolean writable;
+  gboolean has_only_patterns; /* a plain name is one too, so its next writer is taken up */
 } CudaRingFeedOptions;
 
 typedef struct {

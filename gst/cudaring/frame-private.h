@@ -12,6 +12,9 @@ struct _GstCudaRingFrame {
   CudaRingHandle handle;
   CudaRingPixels *pixels; /* until it is closed */
   GstCudaRingFrameInfo info;
+  guint64 live_since;   /* when a live writer published it, or 0 */
+  GstCudaRingRow *rows; /* NULL until they are asked for */
+  guint n_rows;
 };
 
 /* Takes @pixels, and passes a NULL on. @channel is a GRefString, or NULL. */

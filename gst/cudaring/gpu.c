@@ -2,6 +2,7 @@
 #include "cudaring/gpu.h"
 
 #include "cudaring/record.h"
+#include "device/compilers.h"
 #include "device/driver.h"
 #include "ring/error.h"
 
@@ -232,6 +233,30 @@ cudaring_gpu_is_preferred (CudaRingGpu *self, gboolean *preferred, GError **erro
   if (cause)
     GST_INFO_OBJECT (self->element, "not using a GPU: %s", cause->message);
   return TRUE;
+}
+
+gboolean
+cudaring_gpu_start_for_work (CudaRingGpu *self, GError **error)
+{
+  gboolean use_gpu;
+
+  if (cudaring_gpu_is_preferred (self, &use_gpu, NULL) && use_gpu)
+    cudaring_nvrtc_prepare (NULL);
+  return cudaring_gpu_start (self, error);
+}
+
+CudaRingDevice *
+cudaring_gpu_choose_for_work (CudaRingGpu *self, gboolean cuda_caps, GstPad *pad, GError **error)
+{
+  gboolean use_gpu = TRUE;
+
+  if (!cuda_caps && !cudaring_gpu_is_preferred (self, &use_gpu, error))
+    return NULL;
+  if (!use_gpu)
+    return cudaring_device_new_host ();
+  if (pad)
+    cudaring_gpu_follow_peer (self, pad);
+  return cudaring_gpu_open (self, -1, "CUDAMemory caps", error);
 }
 
 CudaRingDevice *

@@ -40,6 +40,12 @@ CudaRingDevice *cudaring_open_gpu (gint id, const gchar *reason, GError **error)
 CudaRingDevice *cudaring_gpu_choose_for_ring (
     CudaRingGpu *gpu, CudaRingMemory memory, gboolean cuda_caps, GError **error);
 
+/* For one who runs generated kernels. The first loads their compiler too. */
+gboolean cudaring_gpu_start_for_work (CudaRingGpu *gpu, GError **error);
+/* A GPU if there is one: by preference that of what lies beyond @pad, which may be NULL */
+CudaRingDevice *cudaring_gpu_choose_for_work (
+    CudaRingGpu *gpu, gboolean cuda_caps, GstPad *pad, GError **error);
+
 /* Moves to a producer's @context, unless `cuda-device-id` names another GPU. */
 void cudaring_gpu_follow (CudaRingGpu *gpu, GstCudaContext *context);
 /* The same, for the context of what lies beyond @pad, if it has one */

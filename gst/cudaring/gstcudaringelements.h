@@ -5,6 +5,7 @@
 #include <gst/gst.h>
 
 #ifndef __GI_SCANNER__
+GST_ELEMENT_REGISTER_DECLARE (cudaringbatch);
 GST_ELEMENT_REGISTER_DECLARE (cudaringcopy);
 GST_ELEMENT_REGISTER_DECLARE (cudaringeglsink);
 GST_ELEMENT_REGISTER_DECLARE (cudaringeglsrc);

@@ -3,6 +3,7 @@
 #include "cudaring/frame-private.h"
 #include "cudaring/gstcudaringmeta.h"
 #include "cudaring/record.h"
+#include "cudaring/rows.h"
 #include "device/tensor.h"
 #include "ring/wait.h"
 
@@ -100,6 +101,28 @@ gst_cuda_ring_frame_get_buffer (GstCudaRingFrame *self, GError **error)
   GstBuffer *buffer = self->pixels->buffer;
   leave (self, TRUE);
   return buffer;
+}
+
+const GstCudaRingRow *
+gst_cuda_ring_frame_get_rows (GstCudaRingFrame *self, guint *n_rows, GError **error)
+{
+  g_return_val_if_fail (GST_IS_CUDA_RING_FRAME (self) && n_rows, NULL);
+
+  if (!enter (self, error))
+    return NULL;
+  if (!self->rows) {
+    const GstCudaRingBatchMeta *meta = gst_buffer_get_cuda_ring_batch_meta (self->pixels->buffer);
+
+    self->n_rows = meta ? meta->n_rows : 1;
+    self->rows = g_new (GstCudaRingRow, MAX (self->n_rows, 1));
+    for (guint i = 0; meta && i < meta->n_rows; i++)
+      self->rows[i] = meta->rows[i];
+    if (!meta)
+      cudaring_row_init (self->rows, self->pixels->buffer, self->info.width, self->info.height);
+  }
+  *n_rows = self->n_rows;
+  leave (self, TRUE);
+  return self->rows;
 }
 
 /* The whole frame if @plane is negative */
@@ -221,6 +244,7 @@ gst_cuda_ring_frame_finalize (GObject *object)
     g_ref_string_release ((gchar *) self->info.channel);
   gst_clear_caps (&self->info.caps);
   g_bytes_unref (self->info.payload);
+  g_free (self->rows);
   cudaring_handle_clear (&self->handle);
   G_OBJECT_CLASS (gst_cuda_ring_frame_parent_class)->finalize (object);
 }

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 #pragma once
 
+#include <gst/cudaring/gstcudaringbatchmeta.h>
 #include <gst/cudaring/gstcudaringtypes.h>
 #include <gst/video/video.h>
 
@@ -86,6 +87,19 @@ const GstCudaRingFrameInfo *gst_cuda_ring_frame_get_info (GstCudaRingFrame *fram
  * Returns: (transfer none): a buffer that lasts until the frame is released
  */
 GstBuffer *gst_cuda_ring_frame_get_buffer (GstCudaRingFrame *frame, GError **error);
+
+/**
+ * gst_cuda_ring_frame_get_rows:
+ * @frame: a #GstCudaRingFrame
+ * @n_rows: (out): how many
+ * @error: return location for a #GError
+ *
+ * A batch has those of its #GstCudaRingBatchMeta. Any other frame has one, which is itself.
+ *
+ * Returns: (array length=n_rows) (transfer none): rows that last as long as the object
+ */
+const GstCudaRingRow *gst_cuda_ring_frame_get_rows (
+    GstCudaRingFrame *frame, guint *n_rows, GError **error);
 
 /**
  * gst_cuda_ring_frame_get_plane:

@@ -4,8 +4,9 @@
 static gboolean
 meta_init (GstMeta *meta, gpointer params, GstBuffer *buffer)
 {
-  *(GstCudaRingMeta *) meta =
-      (GstCudaRingMeta){ *meta, 0, 0, GST_CLOCK_TIME_NONE, GST_CLOCK_TIME_NONE, 0, NULL };
+  *(GstCudaRingMeta *) meta = (GstCudaRingMeta){
+    .meta = *meta, .capture_time = GST_CLOCK_TIME_NONE, .capture_utc = GST_CLOCK_TIME_NONE
+  };
   return TRUE;
 }
 

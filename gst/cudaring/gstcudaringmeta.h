@@ -14,6 +14,8 @@ G_BEGIN_DECLS
  * @capture_utc: the same moment, in nanoseconds since 1970
  * @tag: a number of the application's choice
  * @payload: (nullable): bytes of the application's choice, such as detections
+ * @channel: (nullable): the one that it was last read from; an interned string
+ * @writer: a random number, which tells the frame's writer from all others
  *
  * What a channel knows of a frame. cudaringsrc adds it to every buffer. cudaringsink publishes
  * the tag, the payload and the capture times of a buffer that has it, so they survive a relay.
@@ -27,6 +29,8 @@ typedef struct {
   GstClockTime capture_utc;
   guint32 tag;
   GBytes *payload;
+  const gchar *channel;
+  guint64 writer;
 } GstCudaRingMeta;
 
 #define GST_CUDA_RING_MAX_PAYLOAD 65536

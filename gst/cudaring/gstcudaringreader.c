@@ -1,12 +1,19 @@
 /* SPDX-License-Identifier: MIT */
 #include "cudaring/gstcudaringreader.h"
 
+#include "cudaring/gatherer.h"
 #include "cudaring/gpu.h"
-#include "cudaring/inbox.h"
 #include "cudaring/params.h"
 
 enum {
-  PROP_0,
+  PROP_WIDTH = CUDARING_N_SETTINGS + 1,
+  PROP_HEIGHT,
+  PROP_TYPE,
+  PROP_GRAY,
+  PROP_REGIONS,
+  PROP_DEADLINE,
+  /* Those so far need this one. */
+  PROP_BATCH,
   PROP_CHANNELS,
   PROP_DIRECTORY,
   PROP_DELIVERY,
@@ -27,6 +34,11 @@ struct _GstCudaRingReader {
   GStrv channels;
   CudaRingFeedOptions options;
   CudaRingInbox inbox;
+
+  CudaRingBatchShape shape;
+  CudaRingSettings *settings;
+  CudaRingFeedOptions feeds;  /* the roster's, with the strings of `options` */
+  CudaRingGatherer *gatherer; /* with a `batch`, until it is closed */
 };
 
 static void initable_init (GInitableIface *iface);
@@ -56,13 +68,44 @@ check_options (const CudaRingFeedOptions *options, GError **error)
 }
 
 static gboolean
+check_has_no_shape (GstCudaRingReader *self, GError **error)
+{
+  guint n_specs;
+  g_autofree GParamSpec **specs =
+      g_object_class_list_properties (G_OBJECT_GET_CLASS (self), &n_specs);
+
+  for (guint i = 0; i < n_specs; i++) {
+    g_auto (GValue) value = G_VALUE_INIT;
+
+    g_object_get_property (G_OBJECT (self), specs[i]->name, &value);
+    if (specs[i]->param_id < PROP_BATCH && !g_param_value_defaults (specs[i], &value))
+      return cudaring_refuse (error, INVALID,
+          "`%s` is for a reader of batches. Give it a `batch` and a size.", specs[i]->name);
+  }
+  return TRUE;
+}
+
+static gboolean
+start_gatherer (GstCudaRingReader *self, GError **error)
+{
+  if (self->shape.n_rows == 0) {
+    self->feeds = self->options;
+    return check_has_no_shape (self, error);
+  }
+  if (!self->gatherer)
+    self->gatherer =
+        cudaring_gatherer_new (&self->shape, self->settings, &self->options, &self->feeds, error);
+  return self->gatherer != NULL;
+}
+
+static gboolean
 gst_cuda_ring_reader_start (GInitable *initable, GCancellable *cancellable, GError **error)
 {
   GstCudaRingReader *self = GST_CUDA_RING_READER (initable);
 
-  if (!self->inbox.roster && check_options (&self->options, error))
+  if (!self->inbox.roster && check_options (&self->options, error) && start_gatherer (self, error))
     self->inbox.roster =
-        cudaring_roster_new ((const gchar *const *) self->channels, &self->options, error);
+        cudaring_roster_new ((const gchar *const *) self->channels, &self->feeds, error);
   return self->inbox.roster != NULL;
 }
 
@@ -96,6 +139,11 @@ check_request (
 {
   const CudaRingReaderOptions *options = &self->options.reader;
 
+  if (self->shape.n_rows > 0 &&
+      (channel || query->tag != GST_CUDA_RING_ANY_TAG || query->peek || query->again))
+    return cudaring_refuse (error, INVALID,
+        "A batch is of all the reader's channels, and is received once. Choose its frames with the "
+        "reader's `channels` and `tag`.");
   if (query->tag < GST_CUDA_RING_ANY_TAG || query->tag > G_MAXUINT32)
     return cudaring_refuse (error, INVALID, "A tag is a number from 0 to %u.", G_MAXUINT32);
   if (options->tag != CUDARING_ANY_TAG && !cudaring_tag_matches (query->tag, options->tag))
@@ -120,8 +168,8 @@ gst_cuda_ring_reader_receive (GstCudaRingReader *self, const gchar *channel, gin
   CudaRingQuery query = { tag, (flags & GST_CUDA_RING_RECEIVE_PEEK) != 0,
     (flags & GST_CUDA_RING_RECEIVE_AGAIN) != 0, FALSE };
   guint64 deadline = cudaring_deadline_from (timeout);
-  /* A member has one request at a time. */
-  gboolean takes_turn = self->options.reader.group != NULL;
+  /* A member has one request at a time, and a gatherer one open batch. */
+  gboolean takes_turn = self->options.reader.group || self->shape.n_rows > 0;
 
   if (!cudaring_handle_check (&self->handle, cancellable, error) ||
       !check_request (self, channel, &query, error) ||
@@ -130,8 +178,9 @@ gst_cuda_ring_reader_receive (GstCudaRingReader *self, const gchar *channel, gin
   if (self->options.reader.tag != CUDARING_ANY_TAG)
     query.tag = CUDARING_ANY_TAG;
 
-  GstCudaRingFrame *frame =
-      cudaring_inbox_receive (&self->inbox, channel, &query, deadline, cancellable, error);
+  GstCudaRingFrame *frame = self->gatherer
+      ? cudaring_gatherer_receive (self->gatherer, &self->inbox, deadline, cancellable, error)
+      : cudaring_inbox_receive (&self->inbox, channel, &query, deadline, cancellable, error);
   if (takes_turn)
     cudaring_handle_leave (&self->handle);
   return frame;
@@ -149,12 +198,24 @@ gst_cuda_ring_reader_next (GstCudaRingReader *self, GError **error)
   return frame;
 }
 
+static gboolean
+start_timer (GstCudaRingReader *self, GError **error)
+{
+  if (!cudaring_handle_enter (&self->handle, CUDARING_FOREVER, NULL, error))
+    return FALSE;
+
+  gboolean ok = cudaring_gatherer_start_polling (self->gatherer, &self->inbox, error);
+  cudaring_handle_leave (&self->handle);
+  return ok;
+}
+
 gint
 gst_cuda_ring_reader_get_fd (GstCudaRingReader *self, GError **error)
 {
   g_return_val_if_fail (GST_IS_CUDA_RING_READER (self) && self->inbox.roster, -1);
 
-  if (!cudaring_handle_check (&self->handle, NULL, error))
+  if (!cudaring_handle_check (&self->handle, NULL, error) ||
+      (self->shape.n_rows > 0 && !start_timer (self, error)))
     return -1;
   cudaring_inbox_start_polling (&self->inbox);
   return self->inbox.roster->news;
@@ -166,6 +227,18 @@ interrupt (gpointer roster)
   cudaring_bell_ring (((CudaRingRoster *) roster)->bell);
 }
 
+/* A member's frames that never reached the program go to another. */
+static void
+stop (GstCudaRingReader *self, gboolean failed)
+{
+  if (self->inbox.roster)
+    cudaring_roster_close (self->inbox.roster,
+        failed ||
+            (self->gatherer && self->options.reader.group &&
+                cudaring_gatherer_has_frames (self->gatherer)));
+  g_clear_pointer (&self->gatherer, cudaring_gatherer_free);
+}
+
 static gboolean
 leave (GstCudaRingReader *self, gboolean failed, GError **error)
 {
@@ -173,7 +246,7 @@ leave (GstCudaRingReader *self, gboolean failed, GError **error)
 
   if (!cudaring_handle_close (&self->handle, interrupt, self->inbox.roster, error))
     return FALSE;
-  cudaring_roster_close (self->inbox.roster, failed);
+  stop (self, failed);
   return TRUE;
 }
 
@@ -195,6 +268,66 @@ gst_cuda_ring_reader_is_closed (GstCudaRingReader *self)
   g_return_val_if_fail (GST_IS_CUDA_RING_READER (self), TRUE);
 
   return cudaring_handle_is_closed (&self->handle);
+}
+
+static void
+set_shape_property (GstCudaRingReader *self, guint id, const GValue *value)
+{
+  CudaRingBatchShape *shape = &self->shape;
+
+  switch (id) {
+    case PROP_BATCH:
+      shape->n_rows = g_value_get_uint (value);
+      break;
+    case PROP_WIDTH:
+    case PROP_HEIGHT:
+      shape->size[id - PROP_WIDTH] = g_value_get_int (value);
+      break;
+    case PROP_TYPE:
+      shape->type = g_value_dup_string (value);
+      break;
+    case PROP_GRAY:
+      shape->is_gray = g_value_get_boolean (value);
+      break;
+    case PROP_REGIONS:
+      shape->takes_regions = g_value_get_boolean (value);
+      break;
+    case PROP_DEADLINE:
+      shape->deadline = g_value_get_uint64 (value);
+      break;
+    default:
+      cudaring_settings_set (self->settings, id, value);
+  }
+}
+
+static void
+get_shape_property (GstCudaRingReader *self, guint id, GValue *value)
+{
+  const CudaRingBatchShape *shape = &self->shape;
+
+  switch (id) {
+    case PROP_BATCH:
+      g_value_set_uint (value, shape->n_rows);
+      break;
+    case PROP_WIDTH:
+    case PROP_HEIGHT:
+      g_value_set_int (value, shape->size[id - PROP_WIDTH]);
+      break;
+    case PROP_TYPE:
+      g_value_set_string (value, shape->type);
+      break;
+    case PROP_GRAY:
+      g_value_set_boolean (value, shape->is_gray);
+      break;
+    case PROP_REGIONS:
+      g_value_set_boolean (value, shape->takes_regions);
+      break;
+    case PROP_DEADLINE:
+      g_value_set_uint64 (value, shape->deadline);
+      break;
+    default:
+      cudaring_settings_get (self->settings, id, value);
+  }
 }
 
 static void
@@ -239,7 +372,7 @@ gst_cuda_ring_reader_set_property (GObject *object, guint id, const GValue *valu
       self->options.device_id = g_value_get_int (value);
       break;
     default:
-      G_OBJECT_WARN_INVALID_PROPERTY_ID (object, id, spec);
+      set_shape_property (self, id, value);
   }
 }
 
@@ -285,7 +418,7 @@ gst_cuda_ring_reader_get_property (GObject *object, guint id, GValue *value, GPa
       g_value_set_int (value, self->options.device_id);
       break;
     default:
-      G_OBJECT_WARN_INVALID_PROPERTY_ID (object, id, spec);
+      get_shape_property (self, id, value);
   }
 }
 
@@ -294,8 +427,12 @@ gst_cuda_ring_reader_finalize (GObject *object)
 {
   GstCudaRingReader *self = GST_CUDA_RING_READER (object);
 
-  if (!cudaring_handle_is_inherited (&self->handle))
+  if (!cudaring_handle_is_inherited (&self->handle)) {
+    stop (self, FALSE);
     cudaring_inbox_clear (&self->inbox);
+    cudaring_settings_free (self->settings);
+  }
+  g_free (self->shape.type);
   g_strfreev (self->channels);
   g_free (self->options.reader.directory);
   g_free (self->options.reader.group);
@@ -308,6 +445,27 @@ gst_cuda_ring_reader_init (GstCudaRingReader *self)
 {
   cudaring_handle_init (&self->handle, "The reader has been closed.");
   self->inbox.handle = &self->handle;
+  self->settings = cudaring_settings_new (G_OBJECT_GET_CLASS (self));
+}
+
+static void
+install_shape_properties (GObjectClass *klass, GParamFlags flags)
+{
+  cudaring_settings_install (klass, flags, flags);
+  g_object_class_install_property (klass, PROP_BATCH,
+      g_param_spec_uint ("batch", "Batch", "Give tensors of so many rows (0 = give frames)", 0,
+          GST_CUDA_RING_MAX_ROWS, 0, flags));
+  g_object_class_install_property (klass, PROP_WIDTH,
+      g_param_spec_int ("width", "Width", "Of a batch's rows", 0, CUDARING_MAX_SIDE, 0, flags));
+  g_object_class_install_property (klass, PROP_HEIGHT,
+      g_param_spec_int ("height", "Height", "Of a batch's rows", 0, CUDARING_MAX_SIDE, 0, flags));
+  g_object_class_install_property (klass, PROP_TYPE,
+      g_param_spec_string ("type", "Type",
+          "Of a batch's elements: float32, float16, bfloat16 or uint8", "float32", flags));
+  g_object_class_install_property (klass, PROP_GRAY,
+      g_param_spec_boolean ("gray", "Gray", "A batch has one channel, of luma", FALSE, flags));
+  g_object_class_install_property (klass, PROP_REGIONS, cudaring_param_regions (flags));
+  g_object_class_install_property (klass, PROP_DEADLINE, cudaring_param_deadline (flags));
 }
 
 static void
@@ -343,4 +501,5 @@ gst_cuda_ring_reader_class_init (GstCudaRingReaderClass *klass)
       g_param_spec_enum ("memory", "Memory", "Where frames are wanted (auto = where they lie)",
           GST_TYPE_CUDA_RING_MEMORY, GST_CUDA_RING_MEMORY_AUTO, flags));
   g_object_class_install_property (object_class, PROP_DEVICE_ID, cudaring_param_device_id (flags));
+  install_shape_properties (object_class, flags);
 }

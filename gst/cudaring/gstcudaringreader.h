@@ -12,6 +12,9 @@ G_BEGIN_DECLS
  * Receives the frames of one or more channels. It counts as their reader from when it is made, so a
  * writer that is not live starts, and then waits for it. Several threads may wait at once; in a
  * group they take turns, each for the whole of its call.
+ *
+ * With the properties `batch`, `width` and `height`, it gives tensors of many frames, as
+ * cudaringbatch does. Those are writable, and threads take turns for them too.
  */
 #define GST_TYPE_CUDA_RING_READER (gst_cuda_ring_reader_get_type ())
 G_DECLARE_FINAL_TYPE (GstCudaRingReader, gst_cuda_ring_reader, GST, CUDA_RING_READER, GObject)

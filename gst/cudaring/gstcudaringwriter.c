@@ -6,6 +6,7 @@
 #include "cudaring/frame-private.h"
 #include "cudaring/gpu.h"
 #include "cudaring/gstcudaringmeta.h"
+#include "cudaring/notes.h"
 #include "cudaring/params.h"
 #include "cudaring/writer-private.h"
 #include "ring/wait.h"
@@ -69,9 +70,10 @@ prepare (GstCudaRingWriter *self, GstCaps *caps, GError **error)
   if (!cudaring_caps_to_layout (caps, &(GstVideoInfo){}, error))
     return FALSE;
 
+  CudaRingMemory memory = cudaring_caps_are_notes (caps) ? CUDARING_MEMORY_HOST : self->memory;
   g_autoptr (CudaRingDevice) device =
-      cudaring_gpu_choose_for_ring (&self->gpu, self->memory, cudaring_caps_are_cuda (caps), error);
-  if (!device || !cudaring_writer_set_caps (self->writer, caps, device, self->memory, error))
+      cudaring_gpu_choose_for_ring (&self->gpu, memory, cudaring_caps_are_cuda (caps), error);
+  if (!device || !cudaring_writer_set_caps (self->writer, caps, device, memory, error))
     return FALSE;
   self->ring_caps = gst_caps_ref (caps);
   return TRUE;
@@ -327,6 +329,27 @@ gst_cuda_ring_writer_publish (GstCudaRingWriter *self, GstCudaRingFrame *frame, 
   }
   cudaring_handle_leave (&self->handle);
   return flow == GST_FLOW_OK;
+}
+
+gboolean
+gst_cuda_ring_writer_send_regions (GstCudaRingWriter *self, const GstCudaRingRow *rows,
+    guint n_rows, const GstCudaRingRegion *regions, guint n_regions, GstClockTime timeout,
+    GCancellable *cancellable, GError **error)
+{
+  g_return_val_if_fail (
+      GST_IS_CUDA_RING_WRITER (self) && (rows || !n_rows) && (regions || !n_regions), FALSE);
+
+  g_autoptr (GByteArray) bytes = cudaring_notes_write (rows, n_rows, regions, n_regions, error);
+  g_autoptr (GstCaps) caps = bytes ? cudaring_notes_make_caps (bytes->len) : NULL;
+  g_autoptr (GstCudaRingFrame) slot =
+      caps ? gst_cuda_ring_writer_acquire (self, caps, error) : NULL;
+  GstCudaRingArray array;
+
+  if (!slot || !gst_cuda_ring_frame_get_array (slot, &array, error))
+    return FALSE;
+  memcpy (array.data, bytes->data, bytes->len);
+  return gst_cuda_ring_writer_publish (
+      self, slot, NULL, GST_CLOCK_TIME_NONE, 0, NULL, timeout, cancellable, error);
 }
 
 gboolean

@@ -80,6 +80,45 @@ gboolean gst_cuda_ring_writer_publish (GstCudaRingWriter *writer, GstCudaRingFra
     gpointer stream, GstClockTime pts, guint32 tag, GBytes *payload, GstClockTime timeout,
     GCancellable *cancellable, GError **error);
 
+#define GST_CUDA_RING_MAX_REGIONS 65536
+#define GST_CUDA_RING_MAX_LABEL 255
+
+/**
+ * GstCudaRingRegion:
+ * @row: its place among the rows that it is sent with
+ * @box: its left, top, right and bottom, in the row's pixels
+ * @label: (nullable): up to %GST_CUDA_RING_MAX_LABEL bytes of UTF-8
+ * @score: the model's confidence
+ *
+ * Something that a model has found.
+ */
+typedef struct {
+  guint row;
+  gdouble box[4];
+  const gchar *label;
+  gdouble score;
+} GstCudaRingRegion;
+
+/**
+ * gst_cuda_ring_writer_send_regions:
+ * @writer: a #GstCudaRingWriter
+ * @rows: (array length=n_rows): from gst_cuda_ring_frame_get_rows() or a #GstCudaRingBatchMeta
+ * @n_rows: how many
+ * @regions: (array length=n_regions) (nullable): all that was found in those rows, in any order
+ * @n_regions: up to %GST_CUDA_RING_MAX_REGIONS
+ * @timeout: how long to wait for readers, in nanoseconds, or %GST_CLOCK_TIME_NONE
+ * @cancellable: (nullable): ends the wait
+ * @error: return location for a #GError
+ *
+ * Publishes one message with no pixels, from which the `annotations` of a cudaringsrc put the
+ * regions on their frames. Send the rows in which nothing was found too, or their frames will wait.
+ *
+ * Returns: %FALSE if nothing was sent, as for gst_cuda_ring_writer_publish()
+ */
+gboolean gst_cuda_ring_writer_send_regions (GstCudaRingWriter *writer, const GstCudaRingRow *rows,
+    guint n_rows, const GstCudaRingRegion *regions, guint n_regions, GstClockTime timeout,
+    GCancellable *cancellable, GError **error);
+
 /**
  * gst_cuda_ring_writer_end:
  * @writer: a #GstCudaRingWriter

@@ -3,7 +3,6 @@
 
 #include "cudaring/record.h"
 #include "cudaring/remap.h"
-#include "cudaring/report.h"
 #include "ring/error.h"
 #include "ring/wait.h"
 
@@ -80,9 +79,9 @@ cudaring_input_set_caps (CudaRingInput *self, GstCaps *caps, GError **error)
   if (!cudaring_layout_from_caps (&self->side.info, caps))
     return cudaring_fail (
         error, CUDARING_ERROR_INVALID, "The caps do not describe frames of under 4 GiB.");
-  self->side.caps = gst_caps_ref (caps);
   self->visible = whole_frame (self);
-  return make_job (self, error);
+  self->side.caps = make_job (self, error) ? gst_caps_ref (caps) : NULL;
+  return self->side.caps != NULL;
 }
 
 gboolean
@@ -139,6 +138,7 @@ cudaring_reading_clear (CudaRingReading *reading)
 {
   cudaring_surface_unmap (&reading->surface);
   gst_clear_buffer (&reading->copy);
+  reading->buffer = NULL;
 }
 
 static void
@@ -180,15 +180,9 @@ prepare_or_fall_back (CudaRingInput *self, const CudaRingFrames *frames, GError 
   CudaRingConverter *converter = self->converter;
   g_autoptr (GError) cause = NULL;
 
-  if (!converter->proven || converter->proven == converter->chain) {
-    if (!prepare (self, frames, error))
-      return FALSE;
-  } else if (!prepare (self, frames, &cause)) {
-    cudaring_report_warning (converter->owner, CUDARING_KEEPS_RUNNING "%s", cause->message);
-    cudaring_converter_set_chain (converter, converter->proven);
-    if (!prepare (self, frames, error))
-      return FALSE;
-  }
+  if (!prepare (self, frames, &cause) &&
+      (!cudaring_converter_fall_back (converter, cause, error) || !prepare (self, frames, error)))
+    return FALSE;
   cudaring_converter_prove (converter);
   return TRUE;
 }

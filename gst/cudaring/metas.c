@@ -1,12 +1,12 @@
 /* SPDX-License-Identifier: MIT */
 #include "cudaring/metas.h"
 
+#include "cudaring/bytes.h"
+#include "cudaring/gstcudaringbatchmeta.h"
 #include "cudaring/gstcudaringmapmeta.h"
 #include "cudaring/gstcudaringmeta.h"
 
-#include <gst/base/gstbytereader.h>
 #include <gst/video/video.h>
-#include <string.h>
 
 /* Each meta is a kind, in one byte, and then the struct of that name or GStreamer's own form.
  * Both ends are on one machine, so numbers are in its byte order. */
@@ -42,24 +42,18 @@ put (GByteArray *bytes, guint8 kind, gconstpointer data, guint size)
 }
 
 static void
-put_string (GByteArray *bytes, const gchar *text)
-{
-  g_byte_array_append (bytes, (const guint8 *) (text ? text : ""), (text ? strlen (text) : 0) + 1);
-}
-
-static void
 write_region (const GstVideoRegionOfInterestMeta *meta, GByteArray *bytes)
 {
   Region region = { { meta->x, meta->y, meta->w, meta->h }, meta->id, meta->parent_id,
     g_list_length (meta->params) };
 
   put (bytes, KIND_REGION, &region, sizeof region);
-  put_string (bytes, g_quark_to_string (meta->roi_type));
+  cudaring_bytes_put_string (bytes, g_quark_to_string (meta->roi_type));
   for (GList *param = meta->params; param; param = param->next) {
     /* Strictly, so that pointers and objects stay behind; the reader then gets an empty string. */
     g_autofree gchar *text = gst_structure_serialize_full (param->data, GST_SERIALIZE_FLAG_STRICT);
 
-    put_string (bytes, text);
+    cudaring_bytes_put_string (bytes, text);
   }
 }
 
@@ -73,7 +67,7 @@ write_timecode (const GstVideoTimeCode *code, GByteArray *bytes)
       : NULL;
 
   put (bytes, KIND_TIMECODE, &timecode, sizeof timecode);
-  put_string (bytes, jam);
+  cudaring_bytes_put_string (bytes, jam);
 }
 
 static void
@@ -116,17 +110,6 @@ cudaring_metas_write (GstBuffer *buffer, GByteArray *bytes)
 }
 
 static gboolean
-get (GstByteReader *reader, gpointer to, guint size)
-{
-  const guint8 *from;
-
-  if (!gst_byte_reader_get_data (reader, size, &from))
-    return FALSE;
-  memcpy (to, from, size);
-  return TRUE;
-}
-
-static gboolean
 read_serialized (GstBuffer *buffer, GstByteReader *reader)
 {
   guint size = gst_byte_reader_get_remaining (reader);
@@ -136,6 +119,7 @@ read_serialized (GstBuffer *buffer, GstByteReader *reader)
   gst_reference_timestamp_meta_get_info ();
   gst_video_caption_meta_get_info ();
   gst_cuda_ring_map_meta_get_info ();
+  gst_cuda_ring_batch_meta_get_info ();
   gst_meta_deserialize (buffer, gst_byte_reader_peek_data_unchecked (reader), size, &consumed);
   return consumed > 0 && gst_byte_reader_skip (reader, consumed);
 }
@@ -145,7 +129,7 @@ read_crop (GstBuffer *buffer, GstByteReader *reader)
 {
   Rectangle box;
 
-  if (!get (reader, &box, sizeof box))
+  if (!cudaring_bytes_get (reader, &box, sizeof box))
     return FALSE;
 
   GstVideoCropMeta *meta = gst_buffer_add_video_crop_meta (buffer);
@@ -162,7 +146,8 @@ read_region (GstBuffer *buffer, GstByteReader *reader)
   Region region;
   const gchar *text;
 
-  if (!get (reader, &region, sizeof region) || !gst_byte_reader_get_string (reader, &text))
+  if (!cudaring_bytes_get (reader, &region, sizeof region) ||
+      !gst_byte_reader_get_string (reader, &text))
     return FALSE;
 
   GstVideoRegionOfInterestMeta *meta = gst_buffer_add_video_region_of_interest_meta_id (buffer,
@@ -187,7 +172,8 @@ read_timecode (GstBuffer *buffer, GstByteReader *reader)
   Timecode code;
   const gchar *text;
 
-  if (!get (reader, &code, sizeof code) || !gst_byte_reader_get_string (reader, &text))
+  if (!cudaring_bytes_get (reader, &code, sizeof code) ||
+      !gst_byte_reader_get_string (reader, &text))
     return FALSE;
 
   g_autoptr (GDateTime) jam = g_date_time_new_from_iso8601 (text, NULL);
@@ -202,7 +188,8 @@ read_payload (GstBuffer *buffer, GstByteReader *reader)
   const guint8 *data;
   guint32 size;
 
-  if (!get (reader, &size, sizeof size) || !gst_byte_reader_get_data (reader, size, &data))
+  if (!cudaring_bytes_get (reader, &size, sizeof size) ||
+      !gst_byte_reader_get_data (reader, size, &data))
     return FALSE;
 
   g_autoptr (GBytes) payload = g_bytes_new (data, size);

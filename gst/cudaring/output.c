@@ -108,6 +108,8 @@ cudaring_output_make_buffer (
   meta->capture_time = frame->info.capture_time;
   meta->capture_utc = frame->info.capture_utc;
   meta->tag = frame->info.tag;
+  meta->channel = frame->channel;
+  meta->writer = frame->info.writer;
   return g_steal_pointer (&buffer);
 }
 

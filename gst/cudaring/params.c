@@ -96,6 +96,21 @@ cudaring_param_only_tag (GParamFlags flags)
       CUDARING_ANY_TAG, G_MAXUINT32, CUDARING_ANY_TAG, flags);
 }
 
+GParamSpec *
+cudaring_param_regions (GParamFlags flags)
+{
+  return g_param_spec_boolean ("regions", "Regions",
+      "Make a row of each region of interest, and not of each frame", FALSE, flags);
+}
+
+GParamSpec *
+cudaring_param_deadline (GParamFlags flags)
+{
+  return g_param_spec_uint64 ("deadline", "Deadline",
+      "How many nanoseconds a batch's first frame waits for the others", 0, 3600 * GST_SECOND,
+      CUDARING_DEFAULT_DEADLINE, flags);
+}
+
 GType
 cudaring_register_enum (gsize *type, const gchar *name, const GEnumValue *values)
 {

@@ -5,6 +5,7 @@
 #include <gst/gst.h>
 
 #define CUDARING_DEFAULT_CHANNEL "default"
+#define CUDARING_DEFAULT_DEADLINE (40 * GST_MSECOND)
 
 #define CUDARING_PARAM_READY (G_PARAM_READWRITE | G_PARAM_STATIC_STRINGS | GST_PARAM_MUTABLE_READY)
 #define CUDARING_PARAM_PLAYING \
@@ -27,6 +28,10 @@ GParamSpec *cudaring_param_delivery (GParamFlags flags);
 GParamSpec *cudaring_param_on_eos (GParamFlags flags);
 GParamSpec *cudaring_param_group (GParamFlags flags);
 GParamSpec *cudaring_param_only_tag (GParamFlags flags);
+
+/* A batch's */
+GParamSpec *cudaring_param_regions (GParamFlags flags);
+GParamSpec *cudaring_param_deadline (GParamFlags flags);
 
 /* @type starts as 0, and @values must be static. */
 GType cudaring_register_enum (gsize *type, const gchar *name, const GEnumValue *values);

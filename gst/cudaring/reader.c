@@ -37,7 +37,8 @@ struct CudaRingReader {
 
   CudaRingReaderOptions options; /* in force; the strings are in the address */
   CudaRingAddress *address;
-  guint64 since; /* when the search for a writer began, or 0 */
+  const gchar *channel; /* interned */
+  guint64 since;        /* when the search for a writer began, or 0 */
   guint64 retry, deadline;
   gboolean has_frames; /* from the present writer */
   gboolean told;
@@ -167,6 +168,7 @@ adopt_options (CudaRingReader *self, GError **error)
   g_atomic_int_set (&self->options_changed, FALSE);
   g_autoptr (CudaRingAddress) address = self->transport->locate (&self->wanted, error);
   gboolean has_left = self->link_is_left;
+  self->channel = address && !address->is_egl ? g_intern_string (self->wanted.channel) : NULL;
   self->options = self->wanted;
   self->options.channel = self->options.directory = self->options.group = NULL;
   g_mutex_unlock (&self->lock);
@@ -348,7 +350,7 @@ step (CudaRingReader *self, CudaRingFrame *frame, guint64 start, GError **error)
 }
 
 static void
-note_frame (CudaRingReader *self, const CudaRingFrame *frame, guint64 now)
+note_frame (CudaRingReader *self, CudaRingFrame *frame, guint64 now)
 {
   CudaRingStats *stats = self->holder->stats;
   guint64 missed = self->has_frames || !self->transport->get_missed
@@ -361,6 +363,7 @@ note_frame (CudaRingReader *self, const CudaRingFrame *frame, guint64 now)
         " frames. Raise `min-readers` on its writer to have it wait.",
         self->address->label, missed);
   self->has_frames = TRUE;
+  frame->channel = self->channel;
   if (frame->is_peek)
     return;
   cudaring_stats_time (stats, CUDARING_TIME_PUBLISH, now - MIN (frame->published, now));

@@ -45,6 +45,7 @@ typedef CudaRingDevice *(*CudaRingOpenGpuFunc) (GstElement *owner, gint id, GErr
 /* The pointers in it last until the next call to the reader. */
 typedef struct {
   CudaRingFrameInfo info;
+  const gchar *channel; /* interned; NULL for an EGLStream */
   const CudaRingStream *stream;
   GstSegment segment;
   GstVideoInfo layout;

@@ -10,6 +10,7 @@ typedef struct {
   guint64 pts, dts, duration, offset, offset_end;
   guint64 capture_time, capture_utc;
   guint64 latency; /* the writer's */
+  guint64 writer;  /* changes when the records' numbers start again; never 0 */
   guint32 flags;
   guint32 tag;
   guint32 epoch; /* changes when the writer's running time starts again */
@@ -22,7 +23,7 @@ typedef struct {
   gint32 plane_strides[GST_VIDEO_MAX_PLANES];
 } CudaRingFrameInfo;
 
-static_assert (sizeof (CudaRingFrameInfo) == 200);
+static_assert (sizeof (CudaRingFrameInfo) == 208);
 
 /* The stream info: three strings, of which the tags may be empty. */
 typedef struct {
@@ -31,7 +32,7 @@ typedef struct {
   GstVideoInfo info;   /* from the caps */
 } CudaRingStream;
 
-/* All but the capture times, latency, tag and epoch */
+/* All but the capture times, latency, writer, tag and epoch */
 void cudaring_frame_info_fill (CudaRingFrameInfo *info, GstBuffer *buffer,
     const GstSegment *segment, const GstVideoInfo *layout);
 void cudaring_frame_info_to_buffer (const CudaRingFrameInfo *info, GstBuffer *buffer);

@@ -3,12 +3,18 @@
 
 #include "cudaring/gstcudaringmapmeta.h"
 
+/* Detectors store a negative corner as it is, in the unsigned field. */
+CudaRingBox
+cudaring_region_get_box (const GstVideoRegionOfInterestMeta *region)
+{
+  return (CudaRingBox){ { (gint) region->x, (gint) region->y },
+    { MIN (region->w, G_MAXINT), MIN (region->h, G_MAXINT) } };
+}
+
 static gboolean
 map_region (const GstVideoRegionOfInterestMeta *region, const CudaRingJob *job, CudaRingBox *mapped)
 {
-  /* Detectors store a negative corner as it is, in the unsigned field. */
-  CudaRingBox box = { { (gint) region->x, (gint) region->y },
-    { MIN (region->w, G_MAXINT), MIN (region->h, G_MAXINT) } };
+  CudaRingBox box = cudaring_region_get_box (region);
 
   return cudaring_geometry_map_box (&job->geometry, &box, mapped);
 }
@@ -45,28 +51,21 @@ move_region (const GstVideoRegionOfInterestMeta *region, GstBuffer *out, const C
     gst_video_region_of_interest_meta_add_param (moved, gst_structure_copy (param->data));
 }
 
-static GstVideoRectangle
-to_rectangle (const CudaRingBox *box)
+void
+cudaring_geometry_get_map (const CudaRingGeometry *geometry, gdouble matrix[6],
+    GstVideoRectangle *picture, GstVideoRectangle *source)
 {
-  return (GstVideoRectangle){ box->start[0], box->start[1], box->size[0], box->size[1] };
-}
-
-static void
-add_map (GstBuffer *out, const CudaRingGeometry *geometry)
-{
-  GstCudaRingMapMeta *map = gst_buffer_add_cuda_ring_map_meta (out);
-
   for (gsize axis = 0; axis < 2; axis++) {
     gsize other = axis ^ geometry->turns;
-    gdouble *row = map->matrix + 3 * axis;
+    gdouble *row = matrix + 3 * axis;
 
     row[!other] = 0;
     row[other] = (geometry->flips[axis] ? -1.0 : 1.0) * geometry->source.size[axis] /
         geometry->picture.size[other];
     row[2] = cudaring_geometry_to_source (geometry, axis, 0);
   }
-  map->picture = to_rectangle (&geometry->picture);
-  map->source = to_rectangle (&geometry->source);
+  *picture = cudaring_box_to_rectangle (&geometry->picture);
+  *source = cudaring_box_to_rectangle (&geometry->source);
 }
 
 static gboolean
@@ -98,8 +97,8 @@ move_foreign (GstMeta *meta, GstBuffer *in, GstBuffer *out, const CudaRingJob *j
   }
 #if GST_CHECK_VERSION(1, 28, 0)
   const CudaRingGeometry *geometry = &job->geometry;
-  GstVideoMetaTransformMatrix transform = { &from, to_rectangle (&geometry->source), &to,
-    to_rectangle (&geometry->picture), { [2][2] = 1 } };
+  GstVideoMetaTransformMatrix transform = { &from, cudaring_box_to_rectangle (&geometry->source),
+    &to, cudaring_box_to_rectangle (&geometry->picture), { [2][2] = 1 } };
 
   /* It maps from the corner of one rectangle to the corner of the other. */
   for (guint axis = 0; axis < 2; axis++) {
@@ -146,6 +145,9 @@ cudaring_metas_remap (GstBuffer *in, GstBuffer *out, const CudaRingJob *job)
           out, meta, in, _gst_meta_transform_copy, &(GstMetaTransformCopy){ FALSE, 0, -1 });
   }
   /* A filter that moves nothing keeps the way back that an earlier one gave. */
-  if (!gst_buffer_get_cuda_ring_map_meta (out))
-    add_map (out, &job->geometry);
+  if (!gst_buffer_get_cuda_ring_map_meta (out)) {
+    GstCudaRingMapMeta *map = gst_buffer_add_cuda_ring_map_meta (out);
+
+    cudaring_geometry_get_map (&job->geometry, map->matrix, &map->picture, &map->source);
+  }
 }

@@ -11,16 +11,23 @@
 
 #define SCOUT_INTERVAL (20 * G_TIME_SPAN_MILLISECOND)
 
-static gboolean
-is_pattern (const gchar *name)
+gboolean
+cudaring_is_pattern (const gchar *name)
 {
   return strpbrk (name, "*?[") != NULL;
 }
 
 static gboolean
+is_pattern (CudaRingRoster *self, const gchar *name)
+{
+  return self->options->has_only_patterns || cudaring_is_pattern (name);
+}
+
+static gboolean
 is_named (CudaRingRoster *self, const gchar *channel)
 {
-  return g_strv_contains ((const gchar *const *) self->names, channel);
+  return !self->options->has_only_patterns &&
+      g_strv_contains ((const gchar *const *) self->names, channel);
 }
 
 gboolean
@@ -128,7 +135,7 @@ cudaring_roster_scout (CudaRingRoster *self)
   gboolean has_news = FALSE;
 
   for (gchar **name = self->names; *name; name++) {
-    if (!is_pattern (*name))
+    if (!is_pattern (self, *name))
       g_ptr_array_add (found, *name);
   }
   for (gchar **name = present; name && *name; name++) {
@@ -165,7 +172,7 @@ tell_once (CudaRingRoster *self)
       g_string_append_printf (missing, ", \"%s\"", feed->name);
   }
   for (gchar **name = self->names; *name && !has_any; name++) {
-    if (is_pattern (*name))
+    if (is_pattern (self, *name))
       g_string_append_printf (missing, ", \"%s\"", *name);
   }
 
@@ -247,12 +254,21 @@ check_names (CudaRingRoster *self, GError **error)
   for (gchar **name = self->names; *name; name++) {
     g_autofree gchar *letters = g_strdelimit (g_strdup (*name), "*?[]!", '_');
 
-    self->has_patterns |= is_pattern (*name);
-    if (!(is_pattern (*name) && cudaring_is_name (letters)) &&
+    self->has_patterns |= is_pattern (self, *name);
+    if (!(cudaring_is_pattern (*name) && cudaring_is_name (letters)) &&
         !cudaring_check_name (*name, "channel", error))
       return FALSE;
   }
   return !group || cudaring_check_name (group, "group", error);
+}
+
+gboolean
+cudaring_roster_watch (CudaRingRoster *self, int fd, GError **error)
+{
+  struct epoll_event event = { EPOLLIN | EPOLLET, { .u64 = 0 } };
+
+  return epoll_ctl (self->news, EPOLL_CTL_ADD, fd, &event) == 0 ||
+      cudaring_fail_errno (error, "Could not add to a poll set");
 }
 
 static gboolean
@@ -262,10 +278,10 @@ start (CudaRingRoster *self, GError **error)
   if (self->bell < 0)
     return FALSE;
   self->news = epoll_create1 (EPOLL_CLOEXEC);
-  if (self->news < 0 ||
-      epoll_ctl (self->news, EPOLL_CTL_ADD, self->bell,
-          &(struct epoll_event){ EPOLLIN | EPOLLET, { .u64 = 0 } }) < 0)
+  if (self->news < 0)
     return cudaring_fail_errno (error, "Could not create a poll set");
+  if (!cudaring_roster_watch (self, self->bell, error))
+    return FALSE;
 
   cudaring_roster_scout (self);
   if (self->error) {

@@ -25,6 +25,8 @@ typedef struct {
   gboolean is_closing, has_told;
 } CudaRingRoster;
 
+gboolean cudaring_is_pattern (const gchar *name);
+
 /* @names may be patterns. @options outlive it. Writers that are there have seated it on return. */
 CudaRingRoster *cudaring_roster_new (
     const gchar *const *names, const CudaRingFeedOptions *options, GError **error);
@@ -33,6 +35,8 @@ void cudaring_roster_close (CudaRingRoster *roster, gboolean failed);
 void cudaring_roster_free (CudaRingRoster *roster);
 /* Whether a name or pattern covers @channel */
 gboolean cudaring_roster_covers (CudaRingRoster *roster, const gchar *channel);
+/* Adds @fd to `news`, until it is closed. */
+gboolean cudaring_roster_watch (CudaRingRoster *roster, int fd, GError **error);
 
 /* The rest need the lock. */
 

@@ -18,25 +18,37 @@ cudaring_buffer_get_cuda_memory (GstBuffer *buffer)
 }
 
 static void
-let_go (gpointer buffer, const GError *error)
+let_go (gpointer mini_object, const GError *error)
 {
-  gst_buffer_unref (buffer);
+  gst_mini_object_unref (mini_object);
+}
+
+gboolean
+cudaring_buffer_needs_holding (GstBuffer *buffer, CudaRingDevice *device, GstCudaStream *stream)
+{
+  GstCudaMemory *memory = cudaring_buffer_get_cuda_memory (buffer);
+  const CudaRingLoan *loan = cudaring_loan_from_buffer (buffer);
+
+  /* A channel's reader and a fenced store fence their own releases. */
+  return !memory || memory->context != device->context ||
+      (gst_cuda_memory_get_stream (memory) != stream &&
+          !(loan && (loan->fenced || loan->chunk->block->read_only)));
+}
+
+void
+cudaring_hold_until_read (
+    gpointer mini_object, CudaRingFences *fences, CudaRingDevice *device, GstCudaStream *stream)
+{
+  cudaring_fences_add (fences, device, stream, let_go, gst_mini_object_ref (mini_object));
+  cudaring_fences_wait (fences, MAX_HELD, G_TIME_SPAN_SECOND);
 }
 
 void
 cudaring_buffer_hold_until_read (
     GstBuffer *buffer, CudaRingFences *fences, CudaRingDevice *device, GstCudaStream *stream)
 {
-  GstCudaMemory *memory = cudaring_buffer_get_cuda_memory (buffer);
-  const CudaRingLoan *loan = cudaring_loan_from_buffer (buffer);
-
-  /* A channel's reader and a fenced store fence their own releases. */
-  if (memory && memory->context == device->context &&
-      (gst_cuda_memory_get_stream (memory) == stream ||
-          (loan && (loan->fenced || loan->chunk->block->read_only))))
-    return;
-  cudaring_fences_add (fences, device, stream, let_go, gst_buffer_ref (buffer));
-  cudaring_fences_wait (fences, MAX_HELD, G_TIME_SPAN_SECOND);
+  if (cudaring_buffer_needs_holding (buffer, device, stream))
+    cudaring_hold_until_read (buffer, fences, device, stream);
 }
 
 gboolean

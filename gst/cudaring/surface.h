@@ -22,6 +22,11 @@ GstCudaMemory *cudaring_buffer_get_cuda_memory (GstBuffer *buffer);
  * cannot know of that. So it is kept until then. Waits while @fences keep several. */
 void cudaring_buffer_hold_until_read (
     GstBuffer *buffer, CudaRingFences *fences, CudaRingDevice *device, GstCudaStream *stream);
+/* The two halves of that, for a list of buffers that is to have one fence */
+gboolean cudaring_buffer_needs_holding (
+    GstBuffer *buffer, CudaRingDevice *device, GstCudaStream *stream);
+void cudaring_hold_until_read (
+    gpointer mini_object, CudaRingFences *fences, CudaRingDevice *device, GstCudaStream *stream);
 
 /* The layout that @buffer declares for a frame described by @info. FALSE if they disagree. */
 gboolean cudaring_buffer_get_layout (

@@ -32,6 +32,7 @@ struct CudaRingWriter {
   CudaRingSlotFormat format;
   CudaRingCopier *copier;
   GstClockTime latency;
+  guint64 id; /* 0 asks for a new one */
   guint32 epoch;
   gboolean ended;
 

@@ -11,6 +11,8 @@
 #include "ring/error.h"
 #include "ring/wait.h"
 
+#include <sys/random.h>
+
 GstCudaStream *
 cudaring_placed_get_stream (const CudaRingPlaced *placed)
 {
@@ -72,6 +74,7 @@ void
 cudaring_writer_close (CudaRingWriter *self)
 {
   self->ops->close (self);
+  self->id = 0;
   cudaring_store_close (self->ring);
   cudaring_stream_clear (&self->stream);
   cudaring_slot_format_clear (&self->format);
@@ -225,6 +228,9 @@ cudaring_writer_describe (CudaRingWriter *self, GstBuffer *buffer, const CudaRin
 
   if (meta && !cudaring_payload_check (meta->payload, error))
     return FALSE;
+  /* Not GLib's generator, which a forked child shares with its siblings */
+  if (self->id == 0 && getrandom (&self->id, sizeof self->id, 0) < 0)
+    return cudaring_fail_errno (error, "Could not draw a number for the writer");
   cudaring_frame_info_fill (&info, buffer, extras->segment, &placed->layout);
   info.capture_time = meta && GST_CLOCK_TIME_IS_VALID (meta->capture_time)
       ? meta->capture_time
@@ -234,6 +240,7 @@ cudaring_writer_describe (CudaRingWriter *self, GstBuffer *buffer, const CudaRin
       : g_get_real_time () * GST_USECOND - (cudaring_now () - info.capture_time);
   info.tag = meta && extras->tag == 0 ? meta->tag : extras->tag;
   info.latency = self->latency;
+  info.writer = self->id;
   info.epoch = self->epoch;
 
   g_byte_array_set_size (self->frame_info, 0);

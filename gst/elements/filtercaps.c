@@ -216,7 +216,8 @@ fixate_colours (GstStructure *structure, const GstVideoInfo *in)
 
 /* Its open dimensions are chosen as for video with square pixels. */
 static void
-fixate_tensor (GstStructure *structure, const Natural *natural, const CudaRingLook *look)
+fixate_tensor (
+    GstStructure *structure, const Natural *natural, const CudaRingLook *look, guint n_rows)
 {
   static const gchar *const names[2][4] = { { "batch", "channels", "height", "width" },
     { "batch", "height", "width", "channels" } };
@@ -235,6 +236,7 @@ fixate_tensor (GstStructure *structure, const Natural *natural, const CudaRingLo
     else
       gst_structure_set (sides, order[i], GST_TYPE_INT_RANGE, 1, G_MAXINT, NULL);
   }
+  fixate_side (sides, "batch", n_rows);
   fixate_side (sides, "channels", 3);
   fixate_size (sides, natural, look->framing.fit);
   gst_structure_fixate (sides);
@@ -257,8 +259,8 @@ can_repeat (GstCaps *in, const GstVideoInfo *info, GstCaps *out, GstCaps *choice
 }
 
 GstCaps *
-cudaring_filter_caps_fixate (
-    GstCaps *in, GstCaps *choices, const CudaRingLook *look, CudaRingPreference memory)
+cudaring_filter_caps_fixate (GstCaps *in, GstCaps *choices, const CudaRingLook *look, guint n_rows,
+    CudaRingPreference memory)
 {
   g_autoptr (GstStructure) best = NULL;
   guint lowest = G_MAXUINT;
@@ -274,7 +276,7 @@ cudaring_filter_caps_fixate (
     guint cost = 2 * fixate_format (choice, &info);
 
     if (gst_structure_has_name (choice, CUDARING_TENSOR)) {
-      fixate_tensor (choice, &natural, look);
+      fixate_tensor (choice, &natural, look, n_rows);
     } else {
       cost += (cudaring_tensor_style_is_plain (&look->tensor) ? 0 : 4096) +
           1024 * fixate_size (choice, &natural, look->framing.fit);

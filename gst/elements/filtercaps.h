@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: MIT */
-/* cudaringfilter's negotiation: what it can make of some caps, and which of that it should. */
+/* The negotiation of the filter and the batch: what they can make of some caps, and which of that
+ * they should. */
 #pragma once
 
 #include "cudaring/converter.h"
@@ -19,6 +20,6 @@ typedef enum {
   CUDARING_INSIST_ON_SYSTEM, /* at any loss of format, since there is no GPU */
 } CudaRingPreference;
 
-/* The output among @choices that changes @in least */
-GstCaps *cudaring_filter_caps_fixate (
-    GstCaps *in, GstCaps *choices, const CudaRingLook *look, CudaRingPreference memory);
+/* The output among @choices that changes @in least. A tensor had best have @n_rows. */
+GstCaps *cudaring_filter_caps_fixate (GstCaps *in, GstCaps *choices, const CudaRingLook *look,
+    guint n_rows, CudaRingPreference memory);

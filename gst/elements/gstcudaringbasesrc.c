@@ -263,6 +263,13 @@ next_buffer (GstCudaRingBaseSrc *self, GstBuffer **buffer, GError **error)
   *buffer = cudaring_output_make_buffer (&self->output, &frame, &copied, error);
   if (!*buffer)
     return give_up (self, &frame, GST_FLOW_ERROR);
+
+  GstCudaRingBaseSrcClass *klass = GST_CUDA_RING_BASE_SRC_GET_CLASS (self);
+  if (klass->finish && !klass->finish (self, &frame, *buffer, error)) {
+    flow = give_up (self, &frame, GST_FLOW_ERROR);
+    gst_clear_buffer (buffer);
+    return flow;
+  }
   self->must_drain = self->output.writes_back;
   self->pushed = frame.is_dealt ? gst_buffer_ref (*buffer) : NULL;
   if (copied || frame.was_copied)

@@ -43,7 +43,9 @@ typedef struct {
 typedef struct {
   GstPushSrcClass parent_class;
 
-  /* May be NULL. */
+  /* These may be NULL. The first has each buffer before it is pushed. */
+  gboolean (*finish) (
+      GstCudaRingBaseSrc *src, const CudaRingFrame *frame, GstBuffer *buffer, GError **error);
   void (*add_stats) (GstCudaRingBaseSrc *src, GstStructure *stats);
 } GstCudaRingBaseSrcClass;
 

@@ -19,17 +19,16 @@
 #include "cudaring/input.h"
 #include "cudaring/record.h"
 #include "cudaring/report.h"
+#include "cudaring/settings.h"
 #include "cudaring/surface.h"
-#include "device/compilers.h"
 #include "elements/filtercaps.h"
-#include "elements/filtersettings.h"
 
 #include <gst/base/gstbasetransform.h>
 
 #include "cudaring/debug.h"
 
 enum {
-  PROP_DEVICE_ID = CUDARING_N_FILTER_SETTINGS + 1,
+  PROP_DEVICE_ID = CUDARING_N_SETTINGS + 1,
   PROP_STATS
 };
 
@@ -45,7 +44,7 @@ struct _GstCudaRingFilter {
   GstBaseTransform parent;
 
   CudaRingGpu gpu;
-  CudaRingFilterSettings *settings;
+  CudaRingSettings *settings;
 
   /* The streaming thread's */
   CudaRingConverter *converter;
@@ -54,7 +53,7 @@ struct _GstCudaRingFilter {
   gint size[2]; /* of the input */
   gboolean follows_tags;
   GstVideoOrientationMethod tagged;
-  gboolean has_code, has_frames;
+  gboolean has_code;
   gboolean stays_busy;  /* a frame has had a crop meta or been on another GPU, and more may */
   gboolean has_offered; /* upstream has our answer to its allocation query, not downstream's */
   gboolean uses_cuda_caps;
@@ -78,42 +77,22 @@ set_look (GstCudaRingFilter *self, CudaRingLook look)
   cudaring_converter_set_look (self->converter, &look);
 }
 
-/* A fault in the settings is an error until a frame has been made with others. */
 static gboolean
-put_up_with (GstCudaRingFilter *self, GError *fault)
+adopt_settings (GstCudaRingFilter *self)
 {
-  if (self->has_frames)
-    cudaring_report_warning (self, CUDARING_KEEPS_RUNNING "%s", fault->message);
-  else
-    cudaring_report_error (self, fault);
-  g_error_free (fault);
-  return self->has_frames;
-}
+  CudaRingConverter *converter = self->converter;
+  guint serial = converter->serial;
+  g_autoptr (GError) error = NULL;
 
-static gboolean
-adopt_settings (GstCudaRingFilter *self, gboolean start)
-{
-  CudaRingChange change = cudaring_filter_settings_adopt (self->settings, start);
-  GError *fault = NULL;
-  CudaRingLook look;
-
-  if (change & CUDARING_CHANGED_LOOK) {
-    if (cudaring_filter_settings_get_look (self->settings, &look, &fault) &&
-        (!self->has_frames || cudaring_framing_check (&look.framing, self->size, &fault))) {
-      self->follows_tags = look.framing.direction == GST_VIDEO_ORIENTATION_AUTO;
-      set_look (self, look);
-    } else if (!put_up_with (self, g_steal_pointer (&fault))) {
-      return FALSE;
-    }
+  if (!cudaring_settings_apply (self->settings, converter, self->size, &error)) {
+    cudaring_report_error (self, error);
+    return FALSE;
   }
-  if (change & CUDARING_CHANGED_CHAIN) {
-    CudaRingChain *chain = cudaring_filter_settings_get_chain (self->settings, &fault);
-
-    if (!chain)
-      return put_up_with (self, fault);
-    self->has_code = !cudaring_chain_is_empty (chain);
-    cudaring_converter_set_chain (self->converter, chain);
+  if (converter->serial != serial) {
+    self->follows_tags = converter->look.framing.direction == GST_VIDEO_ORIENTATION_AUTO;
+    set_look (self, converter->look);
   }
+  self->has_code = !cudaring_chain_is_empty (converter->chain);
   return TRUE;
 }
 
@@ -141,14 +120,14 @@ gst_cuda_ring_filter_fixate_caps (
   if (direction == GST_PAD_SRC)
     return gst_caps_fixate (g_steal_pointer (&choices));
   if (cudaring_caps_are_cuda (caps))
-    return cudaring_filter_caps_fixate (caps, choices, &self->look, CUDARING_PREFER_CUDA);
+    return cudaring_filter_caps_fixate (caps, choices, &self->look, 1, CUDARING_PREFER_CUDA);
 
   /* A frame that is worked on is on the GPU by then, and had best stay there. */
   cudaring_gpu_is_preferred (&self->gpu, &use_gpu, NULL);
   g_autoptr (GstCaps) result = cudaring_filter_caps_fixate (
-      caps, choices, &self->look, use_gpu ? CUDARING_PREFER_SYSTEM : CUDARING_INSIST_ON_SYSTEM);
+      caps, choices, &self->look, 1, use_gpu ? CUDARING_PREFER_SYSTEM : CUDARING_INSIST_ON_SYSTEM);
   if (use_gpu && (self->has_code || result != caps) && cudaring_peer_prefers_cuda (trans->srcpad))
-    return cudaring_filter_caps_fixate (caps, choices, &self->look, CUDARING_PREFER_CUDA);
+    return cudaring_filter_caps_fixate (caps, choices, &self->look, 1, CUDARING_PREFER_CUDA);
   return g_steal_pointer (&result);
 }
 
@@ -177,25 +156,13 @@ gst_cuda_ring_filter_set_caps (GstBaseTransform *trans, GstCaps *in, GstCaps *ou
   return TRUE;
 }
 
-static CudaRingDevice *
-open_device (GstCudaRingFilter *self, GError **error)
-{
-  gboolean use_gpu = TRUE;
-
-  if (!self->uses_cuda_caps && !cudaring_gpu_is_preferred (&self->gpu, &use_gpu, error))
-    return NULL;
-  if (!use_gpu)
-    return cudaring_device_new_host ();
-  cudaring_gpu_follow_peer (&self->gpu, GST_BASE_TRANSFORM_SINK_PAD (self));
-  return cudaring_gpu_open (&self->gpu, -1, "CUDAMemory caps", error);
-}
-
 static gboolean
 gst_cuda_ring_filter_decide_allocation (GstBaseTransform *trans, GstQuery *query)
 {
   GstCudaRingFilter *self = GST_CUDA_RING_FILTER (trans);
   g_autoptr (GError) error = NULL;
-  g_autoptr (CudaRingDevice) device = open_device (self, &error);
+  g_autoptr (CudaRingDevice) device =
+      cudaring_gpu_choose_for_work (&self->gpu, self->uses_cuda_caps, trans->sinkpad, &error);
 
   if (device && cudaring_converter_decide_pool (self->converter, device, query, &error))
     return GST_BASE_TRANSFORM_CLASS (parent_class)->decide_allocation (trans, query);
@@ -230,7 +197,7 @@ gst_cuda_ring_filter_submit_input_buffer (
     self->size[0] = (gint) MIN (crop->width, G_MAXINT);
     self->size[1] = (gint) MIN (crop->height, G_MAXINT);
   }
-  if (!adopt_settings (self, FALSE)) {
+  if (!adopt_settings (self)) {
     gst_buffer_unref (buffer);
     return GST_FLOW_ERROR;
   }
@@ -257,7 +224,6 @@ gst_cuda_ring_filter_prepare_output_buffer (GstBaseTransform *trans, GstBuffer *
 
   if (gst_base_transform_is_passthrough (trans)) {
     cudaring_input_pass (&self->input);
-    self->has_frames = TRUE;
   } else if (!cudaring_input_works_in_place (&self->input, in)) {
     return GST_BASE_TRANSFORM_CLASS (parent_class)->prepare_output_buffer (trans, in, out);
   }
@@ -287,7 +253,6 @@ gst_cuda_ring_filter_transform (GstBaseTransform *trans, GstBuffer *in, GstBuffe
     self->seconds = (gdouble) time / GST_SECOND;
   if (!cudaring_input_convert (&self->input, in, out, self->seconds, &error))
     return cudaring_report_error (self, error);
-  self->has_frames = TRUE;
   return GST_FLOW_OK;
 }
 
@@ -303,7 +268,7 @@ note_caps (GstCudaRingFilter *self, GstEvent *event)
       "height", G_TYPE_INT, &self->size[1], NULL);
   if (!old || !gst_caps_is_equal (old, caps))
     self->stays_busy = self->has_offered = FALSE;
-  return adopt_settings (self, FALSE);
+  return adopt_settings (self);
 }
 
 /* Returns the event to pass on, which says that the picture is upright if we will make it so. */
@@ -374,17 +339,14 @@ gst_cuda_ring_filter_start (GstBaseTransform *trans)
 {
   GstCudaRingFilter *self = GST_CUDA_RING_FILTER (trans);
   g_autoptr (GError) error = NULL;
-  gboolean use_gpu;
 
-  self->has_frames = self->stays_busy = FALSE;
+  self->stays_busy = FALSE;
   self->tagged = GST_VIDEO_ORIENTATION_IDENTITY;
   self->seconds = 0;
   gst_base_transform_set_passthrough (trans, FALSE);
-  if (!adopt_settings (self, TRUE))
+  if (!adopt_settings (self))
     return FALSE;
-  if (cudaring_gpu_is_preferred (&self->gpu, &use_gpu, NULL) && use_gpu)
-    cudaring_nvrtc_prepare (NULL);
-  if (cudaring_gpu_start (&self->gpu, &error))
+  if (cudaring_gpu_start_for_work (&self->gpu, &error))
     return TRUE;
   cudaring_report_error (self, error);
   gst_cuda_ring_filter_stop (trans);
@@ -406,7 +368,7 @@ gst_cuda_ring_filter_set_property (GObject *object, guint id, const GValue *valu
   if (id == PROP_DEVICE_ID)
     self->gpu.device_id = g_value_get_int (value);
   else
-    cudaring_filter_settings_set (self->settings, id, value);
+    cudaring_settings_set (self->settings, id, value);
 }
 
 static void
@@ -419,7 +381,7 @@ gst_cuda_ring_filter_get_property (GObject *object, guint id, GValue *value, GPa
   else if (id == PROP_STATS)
     g_value_take_boxed (value, cudaring_converter_get_stats (self->converter));
   else
-    cudaring_filter_settings_get (self->settings, id, value);
+    cudaring_settings_get (self->settings, id, value);
 }
 
 /* GObject calls this once, after all that one g_object_set() has set. */
@@ -427,7 +389,7 @@ static void
 gst_cuda_ring_filter_dispatch_properties_changed (
     GObject *object, guint n_specs, GParamSpec **specs)
 {
-  cudaring_filter_settings_commit (GST_CUDA_RING_FILTER (object)->settings);
+  cudaring_settings_commit (GST_CUDA_RING_FILTER (object)->settings);
   G_OBJECT_CLASS (parent_class)->dispatch_properties_changed (object, n_specs, specs);
 }
 
@@ -438,7 +400,7 @@ gst_cuda_ring_filter_finalize (GObject *object)
 
   cudaring_input_clear (&self->input);
   cudaring_converter_free (self->converter);
-  cudaring_filter_settings_free (self->settings);
+  cudaring_settings_free (self->settings);
   cudaring_gpu_clear (&self->gpu);
   G_OBJECT_CLASS (parent_class)->finalize (object);
 }
@@ -447,7 +409,7 @@ static void
 gst_cuda_ring_filter_init (GstCudaRingFilter *self)
 {
   cudaring_gpu_init (&self->gpu, self);
-  self->settings = cudaring_filter_settings_new (G_OBJECT_GET_CLASS (self));
+  self->settings = cudaring_settings_new (G_OBJECT_GET_CLASS (self));
   self->converter = cudaring_converter_new (GST_ELEMENT (self));
   cudaring_input_init (&self->input, self->converter);
 }
@@ -463,7 +425,8 @@ gst_cuda_ring_filter_class_init (GstCudaRingFilterClass *klass)
   object_class->get_property = gst_cuda_ring_filter_get_property;
   object_class->dispatch_properties_changed = gst_cuda_ring_filter_dispatch_properties_changed;
   object_class->finalize = gst_cuda_ring_filter_finalize;
-  cudaring_filter_settings_install (object_class);
+  cudaring_settings_install (object_class, CUDARING_PARAM_READY, CUDARING_PARAM_PLAYING);
+  cudaring_settings_install_framing (object_class);
   g_object_class_install_property (
       object_class, PROP_DEVICE_ID, cudaring_param_device_id (CUDARING_PARAM_READY));
   g_object_class_install_property (object_class, PROP_STATS, cudaring_param_stats ());

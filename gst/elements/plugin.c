@@ -9,7 +9,8 @@
 static gboolean
 plugin_init (GstPlugin *plugin)
 {
-  return GST_ELEMENT_REGISTER (cudaringcopy, plugin) &&
+  return GST_ELEMENT_REGISTER (cudaringbatch, plugin) &&
+      GST_ELEMENT_REGISTER (cudaringcopy, plugin) &&
       GST_ELEMENT_REGISTER (cudaringeglsink, plugin) &&
       GST_ELEMENT_REGISTER (cudaringeglsrc, plugin) &&
       GST_ELEMENT_REGISTER (cudaringfilter, plugin) &&

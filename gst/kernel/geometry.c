@@ -6,6 +6,21 @@
 #include <math.h>
 
 gboolean
+cudaring_box_clip (CudaRingBox *box, const CudaRingBox *bounds)
+{
+  for (guint i = 0; i < 2; i++) {
+    gint64 low = MAX (box->start[i], bounds->start[i]),
+           high = MIN ((gint64) box->start[i] + box->size[i], bounds->start[i] + bounds->size[i]);
+
+    if (low >= high)
+      return FALSE;
+    box->start[i] = (gint) low;
+    box->size[i] = (gint) (high - low);
+  }
+  return TRUE;
+}
+
+gboolean
 cudaring_direction_turns (GstVideoOrientationMethod direction)
 {
   return direction == GST_VIDEO_ORIENTATION_90R || direction == GST_VIDEO_ORIENTATION_90L ||
@@ -92,16 +107,16 @@ gboolean
 cudaring_geometry_map_box (
     const CudaRingGeometry *self, const CudaRingBox *box, CudaRingBox *mapped)
 {
+  CudaRingBox shown = *box;
+
+  if (!cudaring_box_clip (&shown, &self->source))
+    return FALSE;
   for (guint axis = 0; axis < 2; axis++) {
     guint other = axis ^ self->turns;
     gint64 from = self->source.size[axis], to = self->picture.size[other];
-    gint64 start = (gint64) box->start[axis] - self->source.start[axis];
-    gint64 low = MAX (start, 0), high = MIN (start + box->size[axis], from);
+    gint64 start = shown.start[axis] - self->source.start[axis];
+    gint64 low = start * to / from, high = ((start + shown.size[axis]) * to + from - 1) / from;
 
-    if (low >= high)
-      return FALSE;
-    low = low * to / from;
-    high = (high * to + from - 1) / from;
     mapped->start[other] =
         self->picture.start[other] + (gint) (self->flips[axis] ? to - high : low);
     mapped->size[other] = (gint) (high - low);

@@ -28,6 +28,21 @@ typedef struct {
   gboolean flips[2]; /* by the source's axis */
 } CudaRingGeometry;
 
+static inline GstVideoRectangle
+cudaring_box_to_rectangle (const CudaRingBox *box)
+{
+  return (GstVideoRectangle) { box->start[0], box->start[1], box->size[0], box->size[1] };
+}
+
+static inline CudaRingBox
+cudaring_box_from_rectangle (const GstVideoRectangle *rectangle)
+{
+  return (CudaRingBox) { { rectangle->x, rectangle->y }, { rectangle->w, rectangle->h } };
+}
+
+/* Cuts @box to the part within @bounds. FALSE if there is none. */
+gboolean cudaring_box_clip (CudaRingBox *box, const CudaRingBox *bounds);
+
 gboolean cudaring_direction_turns (GstVideoOrientationMethod direction);
 
 /* Fails if cropping leaves nothing of a frame of @size. */

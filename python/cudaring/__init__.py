@@ -9,13 +9,13 @@ import json
 import os
 import sys
 import weakref
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from fractions import Fraction
 from types import TracebackType
 from typing import Literal, TypeVar
 
 from . import _native
-from ._native import Frame, Plane, inspect_channel, list_channels
+from ._native import Frame, Plane, Row, inspect_channel, list_channels
 from .errors import (
     BudgetError,
     DeniedError,
@@ -45,6 +45,7 @@ __all__ = [
     "Reader",
     "ReleasedError",
     "RingFullError",
+    "Row",
     "TimedOutError",
     "Writer",
     "inspect_channel",
@@ -52,6 +53,24 @@ __all__ = [
 ]
 
 _Self = TypeVar("_Self")
+_Numbers = float | Iterable[float]
+
+
+def _join(numbers: _Numbers | str) -> str:
+    """As the elements' properties have them"""
+    if isinstance(numbers, str):
+        return numbers
+    values = numbers if isinstance(numbers, Iterable) else [numbers]
+    return ",".join(repr(float(value)) for value in values)
+
+
+def _join_params(params: Mapping[str, _Numbers] | str) -> str:
+    if isinstance(params, str):
+        return params
+    return ",".join(
+        f"{name}=[{_join(value)}]" if isinstance(value, Iterable) else f"{name}={_join(value)}"
+        for name, value in params.items()
+    )
 
 
 class _Closing:
@@ -84,6 +103,9 @@ class Reader(_Closing, _native.Reader):
     `max_held` is how many frames of each channel the program may keep. With `tag`, it passes over
     all others. With `device`, frames that lie elsewhere are copied there; with `writable`, all are
     copies.
+
+    With a `size`, which is (width, height), it gives tensors of `batch` rows, as cudaringbatch does.
+    The arguments after that are the element's properties, and `deadline` is in seconds.
     """
 
     def __init__(
@@ -99,8 +121,46 @@ class Reader(_Closing, _native.Reader):
         on_eos: Literal["eos", "wait"] = "eos",
         passive: bool = False,
         directory: str | os.PathLike[str] | None = None,
+        batch: int | None = None,
+        size: tuple[int, int] | int | None = None,
+        dtype: object = None,
+        gray: bool = False,
+        regions: bool = False,
+        deadline: float | None = None,
+        fit: Literal["stretch", "letterbox", "crop"] = "stretch",
+        method: Literal["antialias", "bilinear", "nearest", "bicubic", "lanczos"] = "antialias",
+        pad_color: _Numbers | None = None,
+        layout: Literal["nchw", "nhwc"] = "nchw",
+        channel_order: Literal["rgb", "bgr"] = "rgb",
+        mean: _Numbers | None = None,
+        std: _Numbers | None = None,
+        ops: str | None = None,
+        code: str | None = None,
+        location: str | os.PathLike[str] | None = None,
+        params: Mapping[str, _Numbers] | str | None = None,
+        kernel: str | None = None,
+        in_place: bool = False,
     ) -> None:
         memory, device_id = _native.parse_device(device)
+        if batch is not None and not batch > 0:
+            raise InvalidError("`batch` must be 1 or more.")
+        if deadline is not None and not 0 <= deadline <= 3600:
+            raise InvalidError("`deadline` must be from 0 to 3600 seconds.")
+        width, height = size if isinstance(size, Iterable) else (size, size)
+        given = {
+            "batch": 1 if batch is None and size is not None else batch,
+            "width": width,
+            "height": height,
+            # A name, or the type itself of PyTorch or NumPy
+            "type": None
+            if dtype is None
+            else getattr(dtype, "__name__", str(dtype)).removeprefix("torch."),
+            "deadline": None if deadline is None else round(deadline * 1e9),
+            "pad_color": None if pad_color is None else _join(pad_color),
+            "mean": None if mean is None else _join(mean),
+            "std": None if std is None else _join(std),
+            "params": None if params is None else _join_params(params),
+        }
         super().__init__(
             channels=[channels] if isinstance(channels, str) else list(channels),
             delivery=delivery,
@@ -113,6 +173,18 @@ class Reader(_Closing, _native.Reader):
             on_eos=on_eos,
             passive=passive,
             directory=directory,
+            gray=gray,
+            regions=regions,
+            fit=fit,
+            method=method,
+            layout=layout,
+            channel_order=channel_order,
+            ops=ops,
+            code=code,
+            location=location,
+            kernel=kernel,
+            in_place=in_place,
+            **{name: value for name, value in given.items() if value is not None},
         )
         self._group = group
         _readers.add(self)

@@ -129,6 +129,12 @@ from_device (gint id)
   return id < 0 ? PyUnicode_FromString ("cpu") : PyUnicode_FromFormat ("cuda:%d", id);
 }
 
+PyObject *
+from_time (GstClockTime time)
+{
+  return GST_CLOCK_TIME_IS_VALID (time) ? PyLong_FromUnsignedLongLong (time) : Py_NewRef (Py_None);
+}
+
 static PyObject *
 from_value (const GValue *value) /* NOLINT(misc-no-recursion) */
 {
@@ -248,6 +254,9 @@ to_value (PyObject *object, const gchar *name, GParamSpec *spec, GValue *value)
     if (to_integer (object, name, G_PARAM_SPEC_UINT (spec)->minimum,
             G_PARAM_SPEC_UINT (spec)->maximum, &number))
       g_value_set_uint (value, (guint) number);
+  } else if (G_IS_PARAM_SPEC_UINT64 (spec)) {
+    if (to_integer (object, name, 0, G_PARAM_SPEC_UINT64 (spec)->maximum, &number))
+      g_value_set_uint64 (value, number);
   } else if (G_IS_PARAM_SPEC_STRING (spec)) {
     if (to_folder (object, &path))
       g_value_take_string (value, path);

@@ -83,12 +83,8 @@ frame_get (PyObject *self, void *field)
       return info->payload ? PyBytes_FromStringAndSize (g_bytes_get_data (info->payload, NULL),
                                  (Py_ssize_t) g_bytes_get_size (info->payload))
                            : Py_NewRef (Py_None);
-    default: {
-      guint64 number = G_STRUCT_MEMBER (guint64, info, GPOINTER_TO_SIZE (field));
-
-      return GST_CLOCK_TIME_IS_VALID (number) ? PyLong_FromUnsignedLongLong (number)
-                                              : Py_NewRef (Py_None);
-    }
+    default:
+      return from_time (G_STRUCT_MEMBER (guint64, info, GPOINTER_TO_SIZE (field)));
   }
 }
 
@@ -277,6 +273,9 @@ static PyGetSetDef frame_fields[] = {
   INFO ("skipped", skipped, "How many frames were lost since the one before"),
   INFO ("tag", tag, "The writer's number"),
   INFO ("payload", payload, "The writer's bytes, or None"),
+  { "rows", frame_get_rows, NULL, "A batch's rows that have a picture, or else the frame as one",
+      NULL },
+  { "regions", frame_get_regions, NULL, "Its regions of interest: (box, label, score)", NULL },
   { "released", frame_get_released, NULL, "Whether it has been released or published", NULL },
   {},
 };

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 #include "native.h"
 
-PyTypeObject *frame_type, *plane_type;
+PyTypeObject *frame_type, *plane_type, *row_type;
 PyObject *exceptions;
 
 static PyObject *
@@ -79,7 +79,8 @@ PyInit__native (void)
 
   return module && (exceptions = PyObject_GetAttrString (errors, "BY_CODE")) &&
           (frame_type = add_type (module, &frame_spec)) &&
-          (plane_type = add_type (module, &plane_spec)) && add_type (module, &reader_spec) &&
+          (plane_type = add_type (module, &plane_spec)) &&
+          (row_type = add_type (module, &row_spec)) && add_type (module, &reader_spec) &&
           add_type (module, &writer_spec) && add_type (module, &device_set_spec)
       ? g_steal_pointer (&module)
       : NULL;

@@ -38,8 +38,8 @@ typedef struct {
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC (PyObject, Py_DecRef)
 
-extern PyType_Spec frame_spec, plane_spec, reader_spec, writer_spec, device_set_spec;
-extern PyTypeObject *frame_type, *plane_type;
+extern PyType_Spec frame_spec, plane_spec, row_spec, reader_spec, writer_spec, device_set_spec;
+extern PyTypeObject *frame_type, *plane_type, *row_type;
 extern PyObject *exceptions; /* by GstCudaRingError */
 
 /* convert.c. Those that raise return NULL. */
@@ -59,6 +59,7 @@ int to_folder (PyObject *object, gchar **path);
 gboolean to_number (PyObject *object, const gchar *what, guint64 max, guint64 *number);
 
 PyObject *from_device (gint id);
+PyObject *from_time (GstClockTime time);
 PyObject *from_structure (const GstStructure *structure);
 
 /* Repeats @attempt without the GIL while it times out, and answers signals in between. A failure is
@@ -73,6 +74,21 @@ void wrapper_free (PyObject *self);
 
 /* frame.c. Takes @frame, or with none raises @error. */
 PyObject *wrap_frame (GstCudaRingFrame *frame, GError *error);
+
+/* rows.c */
+PyObject *frame_get_rows (PyObject *frame, void *unused);
+PyObject *frame_get_regions (PyObject *frame, void *unused);
+
+/* The arguments of gst_cuda_ring_writer_send_regions() */
+typedef struct {
+  GArray *rows, *regions;
+  GStringChunk *labels;
+} Findings;
+
+/* @findings start zeroed. */
+gboolean to_findings (PyObject *about, PyObject *regions, Findings *findings);
+void findings_clear (Findings *findings);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC (Findings, findings_clear)
 
 /* export.c. A negative @plane is the whole frame. */
 gboolean get_array (GstCudaRingFrame *frame, gint plane, GstCudaRingArray *array, GError **error);

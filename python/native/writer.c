@@ -113,6 +113,38 @@ fill_slot (const Publication *publication, const GstCudaRingArray *arrays, guint
       : NULL;
 }
 
+typedef struct {
+  GstCudaRingWriter *writer;
+  const Findings *findings;
+} Report;
+
+static gboolean
+try_to_report (gpointer data, GstClockTime timeout, GError **error)
+{
+  const Report *report = data;
+  const GArray *rows = report->findings->rows, *regions = report->findings->regions;
+
+  return gst_cuda_ring_writer_send_regions (report->writer, (const GstCudaRingRow *) rows->data,
+      rows->len, (const GstCudaRingRegion *) regions->data, regions->len, timeout, NULL, error);
+}
+
+static PyObject *
+writer_send_regions (PyObject *self, PyObject *args, PyObject *keywords)
+{
+  g_auto (Findings) findings = {};
+  Report report = { unwrap (self), &findings };
+  GstClockTime timeout = GST_CLOCK_TIME_NONE;
+  PyObject *about, *regions;
+  GError *error = NULL;
+
+  if (report.writer &&
+      PyArg_ParseTupleAndKeywords (args, keywords, "OO|$O&:send_regions",
+          KEYWORDS ("about", "regions", "timeout"), &about, &regions, to_timeout, &timeout) &&
+      to_findings (about, regions, &findings))
+    wait_for (try_to_report, &report, timeout, &error);
+  return none_or_raise (error);
+}
+
 static PyObject *
 writer_send (PyObject *self, PyObject *args, PyObject *keywords)
 {
@@ -219,6 +251,13 @@ static PyMethodDef methods[] = {
       "send($self, data" PUBLISH_ARGS "Publishes a copy of an array, of a list of planes, or of a "
       "Frame. It does not wait for the GPU "
       "if it has the `stream` that made the array, which PyTorch tells it."),
+  METHOD ("send_regions", writer_send_regions, WITH_KEYWORDS,
+      "send_regions($self, about, regions, *, timeout=None)\n--\n\n"
+      "Sends what a model found, for the `annotations` of a cudaringsrc. For a video frame or a "
+      "row, "
+      "that is a list of (box, label, score). For a batch or a list of rows, it is one such list "
+      "for "
+      "each row. A box is left, top, right and bottom in the pixels that the model saw."),
   METHOD ("close", writer_close, WITH_KEYWORDS,
       "close($self, timeout=None)\n--\n\n"
       "Ends the stream, waits until no reader can lose a frame, and gives up the channel."),

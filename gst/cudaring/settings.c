@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: MIT */
-#include "elements/filtersettings.h"
+#include "cudaring/settings.h"
 
-#include "elements/elements.h"
+#include "cudaring/params.h"
+#include "cudaring/report.h"
 #include "kernel/syntax.h"
 #include "kernel/text.h"
 #include "ring/error.h"
@@ -30,7 +31,7 @@ enum {
   N_PROPS
 };
 
-static_assert (N_PROPS == CUDARING_N_FILTER_SETTINGS + 1);
+static_assert (N_PROPS == CUDARING_N_SETTINGS + 1);
 
 #define BIT(id) (1U << (id))
 
@@ -39,7 +40,7 @@ typedef struct {
   guint changed; /* a bit for each that has been set, and not yet passed on */
 } Values;
 
-struct CudaRingFilterSettings {
+struct CudaRingSettings {
   GMutex lock;
   Values wanted, committed;
 
@@ -79,72 +80,67 @@ static const GEnumValue orders[] = {
   { 0, NULL, NULL },
 };
 
-static GParamSpec *
-crop_param (const gchar *name, const gchar *nick)
-{
-  return g_param_spec_int (name, nick, "Pixels to take off this side of the input", 0, G_MAXINT, 0,
-      CUDARING_PARAM_PLAYING);
-}
-
 void
-cudaring_filter_settings_install (GObjectClass *klass)
+cudaring_settings_install (GObjectClass *klass, GParamFlags ready, GParamFlags playing)
 {
   static gsize types[4];
   GParamSpec *specs[N_PROPS] = {
     [PROP_METHOD] = g_param_spec_enum ("method", "Method", "How to resample",
         cudaring_register_enum (&types[0], "GstCudaRingMethod", methods), CUDARING_METHOD_ANTIALIAS,
-        CUDARING_PARAM_PLAYING),
+        playing),
     [PROP_FIT] = g_param_spec_enum ("fit", "Fit", "What to do when the output has another shape",
-        cudaring_register_enum (&types[1], "GstCudaRingFit", fits), CUDARING_FIT_STRETCH,
-        CUDARING_PARAM_PLAYING),
+        cudaring_register_enum (&types[1], "GstCudaRingFit", fits), CUDARING_FIT_STRETCH, playing),
     [PROP_PAD_COLOR] = g_param_spec_string ("pad-color", "Padding colour",
-        "Red, green and blue from 0 to 255, for fit=letterbox", "114,114,114",
-        CUDARING_PARAM_PLAYING),
-    [PROP_CROP_LEFT] = crop_param ("crop-left", "Crop left"),
-    [PROP_CROP_TOP] = crop_param ("crop-top", "Crop top"),
-    [PROP_CROP_RIGHT] = crop_param ("crop-right", "Crop right"),
-    [PROP_CROP_BOTTOM] = crop_param ("crop-bottom", "Crop bottom"),
+        "Red, green and blue from 0 to 255, for fit=letterbox", "114,114,114", playing),
     [PROP_LAYOUT] = g_param_spec_enum ("layout", "Layout", "The order of a tensor's dimensions",
-        cudaring_register_enum (&types[2], "GstCudaRingLayout", layouts), FALSE,
-        CUDARING_PARAM_READY),
+        cudaring_register_enum (&types[2], "GstCudaRingLayout", layouts), FALSE, ready),
     [PROP_CHANNEL_ORDER] =
         g_param_spec_enum ("channel-order", "Channel order", "The order of a tensor's channels",
-            cudaring_register_enum (&types[3], "GstCudaRingChannelOrder", orders), FALSE,
-            CUDARING_PARAM_READY),
+            cudaring_register_enum (&types[3], "GstCudaRingChannelOrder", orders), FALSE, ready),
     [PROP_MEAN] = g_param_spec_string ("mean", "Mean",
         "Subtracted from a tensor's floats, which run from 0 to 1: one number, or one a channel",
-        "0", CUDARING_PARAM_READY),
+        "0", ready),
     [PROP_STD] = g_param_spec_string ("std", "Standard deviation",
-        "Divides a tensor's floats after that: one number, or one a channel", "1",
-        CUDARING_PARAM_READY),
+        "Divides a tensor's floats after that: one number, or one a channel", "1", ready),
     [PROP_OPS] = g_param_spec_string ("ops", "Operations",
         "Built-in operations, such as \"balance(saturation=0), blur(sigma=2), sobel\"", NULL,
-        CUDARING_PARAM_PLAYING),
+        playing),
     [PROP_CODE] = g_param_spec_string ("code", "Code",
-        "C statements to run for each pixel, such as \"r = 1 - r;\"", NULL, CUDARING_PARAM_PLAYING),
+        "C statements to run for each pixel, such as \"r = 1 - r;\"", NULL, playing),
     [PROP_LOCATION] = g_param_spec_string ("location", "Location",
         "A file of such statements, or the .cu, .ptx, .cubin or .fatbin file of `kernel`", NULL,
-        CUDARING_PARAM_PLAYING),
-    [PROP_PARAMS] = g_param_spec_string ("params", "Parameters",
-        "Values for the code, such as \"gain=1.5, bias=0\"", NULL, CUDARING_PARAM_PLAYING),
-    [PROP_KERNEL] = g_param_spec_string ("kernel", "Kernel",
-        "The name of a whole __global__ function to run", NULL, CUDARING_PARAM_PLAYING),
+        playing),
+    [PROP_PARAMS] = g_param_spec_string (
+        "params", "Parameters", "Values for the code, such as \"gain=1.5, bias=0\"", NULL, playing),
+    [PROP_KERNEL] = g_param_spec_string (
+        "kernel", "Kernel", "The name of a whole __global__ function to run", NULL, playing),
     [PROP_IN_PLACE] = g_param_spec_boolean ("in-place", "In place",
-        "Whether `kernel` gets one frame as its input and its output", FALSE,
-        CUDARING_PARAM_PLAYING),
+        "Whether `kernel` gets one frame as its input and its output", FALSE, playing),
   };
 
   for (guint id = 1; id < N_PROPS; id++) {
     if (specs[id])
       g_object_class_install_property (klass, id, specs[id]);
   }
+}
+
+void
+cudaring_settings_install_framing (GObjectClass *klass)
+{
+  static const gchar *const names[][2] = { { "crop-left", "Crop left" }, { "crop-top", "Crop top" },
+    { "crop-right", "Crop right" }, { "crop-bottom", "Crop bottom" } };
+
+  for (guint i = 0; i < G_N_ELEMENTS (names); i++)
+    g_object_class_install_property (klass, PROP_CROP_LEFT + i,
+        g_param_spec_int (names[i][0], names[i][1], "Pixels to take off this side of the input", 0,
+            G_MAXINT, 0, CUDARING_PARAM_PLAYING));
   g_object_class_override_property (klass, PROP_VIDEO_DIRECTION, "video-direction");
 }
 
-CudaRingFilterSettings *
-cudaring_filter_settings_new (GObjectClass *klass)
+CudaRingSettings *
+cudaring_settings_new (GObjectClass *klass)
 {
-  CudaRingFilterSettings *self = g_new0 (CudaRingFilterSettings, 1);
+  CudaRingSettings *self = g_new0 (CudaRingSettings, 1);
   guint n_specs;
   g_autofree GParamSpec **specs = g_object_class_list_properties (klass, &n_specs);
 
@@ -158,14 +154,21 @@ cudaring_filter_settings_new (GObjectClass *klass)
       continue;
     g_param_value_set_default (
         specs[i], g_value_init (&self->wanted.values[id], specs[i]->value_type));
-    g_value_init (&self->committed.values[id], specs[i]->value_type);
-    g_value_init (&self->adopted.values[id], specs[i]->value_type);
+  }
+  for (guint id = 1; id < N_PROPS; id++) {
+    GValue *value = &self->wanted.values[id];
+
+    if (!G_IS_VALUE (value))
+      g_value_init (
+          value, id == PROP_VIDEO_DIRECTION ? GST_TYPE_VIDEO_ORIENTATION_METHOD : G_TYPE_INT);
+    g_value_init (&self->committed.values[id], G_VALUE_TYPE (value));
+    g_value_init (&self->adopted.values[id], G_VALUE_TYPE (value));
   }
   return self;
 }
 
 void
-cudaring_filter_settings_free (CudaRingFilterSettings *self)
+cudaring_settings_free (CudaRingSettings *self)
 {
   for (guint id = 1; id < N_PROPS; id++) {
     g_value_unset (&self->wanted.values[id]);
@@ -179,7 +182,7 @@ cudaring_filter_settings_free (CudaRingFilterSettings *self)
 }
 
 void
-cudaring_filter_settings_set (CudaRingFilterSettings *self, guint id, const GValue *value)
+cudaring_settings_set (CudaRingSettings *self, guint id, const GValue *value)
 {
   g_autoptr (GMutexLocker) locker = g_mutex_locker_new (&self->lock);
 
@@ -192,7 +195,7 @@ cudaring_filter_settings_set (CudaRingFilterSettings *self, guint id, const GVal
 }
 
 void
-cudaring_filter_settings_get (CudaRingFilterSettings *self, guint id, GValue *value)
+cudaring_settings_get (CudaRingSettings *self, guint id, GValue *value)
 {
   g_autoptr (GMutexLocker) locker = g_mutex_locker_new (&self->lock);
 
@@ -214,15 +217,16 @@ pass_on (Values *from, Values *to)
 }
 
 void
-cudaring_filter_settings_commit (CudaRingFilterSettings *self)
+cudaring_settings_commit (CudaRingSettings *self)
 {
   g_autoptr (GMutexLocker) locker = g_mutex_locker_new (&self->lock);
 
   pass_on (&self->wanted, &self->committed);
 }
 
-CudaRingChange
-cudaring_filter_settings_adopt (CudaRingFilterSettings *self, gboolean start)
+/* Returns a bit for each that has changed. */
+static guint
+adopt (CudaRingSettings *self, gboolean start)
 {
   g_autoptr (GMutexLocker) locker = g_mutex_locker_new (&self->lock);
 
@@ -232,14 +236,12 @@ cudaring_filter_settings_adopt (CudaRingFilterSettings *self, gboolean start)
     pass_on (&self->wanted, &self->committed);
   }
 
-  guint changed = pass_on (&self->committed, &self->adopted);
-  return (changed % BIT (PROP_OPS) ? CUDARING_CHANGED_LOOK : 0) |
-      (changed >= BIT (PROP_OPS) ? CUDARING_CHANGED_CHAIN : 0);
+  return pass_on (&self->committed, &self->adopted);
 }
 
 /* NULL if it is empty */
 static const gchar *
-text_of (const CudaRingFilterSettings *self, guint id)
+text_of (const CudaRingSettings *self, guint id)
 {
   const gchar *text = g_value_get_string (&self->adopted.values[id]);
 
@@ -247,8 +249,8 @@ text_of (const CudaRingFilterSettings *self, guint id)
 }
 
 static gboolean
-get_triple (const CudaRingFilterSettings *self, guint id, const gchar *name, gfloat low,
-    gfloat high, gfloat numbers[3], GError **error)
+get_triple (const CudaRingSettings *self, guint id, const gchar *name, gfloat low, gfloat high,
+    gfloat numbers[3], GError **error)
 {
   const gchar *text = text_of (self, id);
 
@@ -264,8 +266,8 @@ get_triple (const CudaRingFilterSettings *self, guint id, const gchar *name, gfl
   return TRUE;
 }
 
-gboolean
-cudaring_filter_settings_get_look (CudaRingFilterSettings *self, CudaRingLook *look, GError **error)
+static gboolean
+get_look (CudaRingSettings *self, CudaRingLook *look, GError **error)
 {
   const GValue *values = self->adopted.values;
 
@@ -292,8 +294,9 @@ cudaring_filter_settings_get_look (CudaRingFilterSettings *self, CudaRingLook *l
   return TRUE;
 }
 
-CudaRingChain *
-cudaring_filter_settings_get_chain (CudaRingFilterSettings *self, GError **error)
+/* Borrowed. `location` is read only if it has been set since the last time. */
+static CudaRingChain *
+get_chain (CudaRingSettings *self, GError **error)
 {
   const gchar *text = text_of (self, PROP_CODE), *location = text_of (self, PROP_LOCATION);
   g_auto (CudaRingCode)
@@ -329,4 +332,41 @@ cudaring_filter_settings_get_chain (CudaRingFilterSettings *self, GError **error
     self->chain = chain;
   }
   return chain;
+}
+
+/* Takes @fault. */
+static gboolean
+put_up_with (CudaRingConverter *converter, GError *fault, GError **error)
+{
+  if (!converter->proven) {
+    g_propagate_error (error, fault);
+    return FALSE;
+  }
+  cudaring_report_warning (converter->owner, CUDARING_KEEPS_RUNNING "%s", fault->message);
+  g_error_free (fault);
+  return TRUE;
+}
+
+gboolean
+cudaring_settings_apply (
+    CudaRingSettings *self, CudaRingConverter *converter, const gint size[2], GError **error)
+{
+  guint changed = adopt (self, converter->chain == NULL);
+  GError *fault = NULL;
+  CudaRingLook look;
+
+  if (changed % BIT (PROP_OPS)) {
+    if (get_look (self, &look, &fault) &&
+        (!size || !converter->proven || cudaring_framing_check (&look.framing, size, &fault)))
+      cudaring_converter_set_look (converter, &look);
+    else if (!put_up_with (converter, g_steal_pointer (&fault), error))
+      return FALSE;
+  }
+  if (changed < BIT (PROP_OPS))
+    return TRUE;
+
+  CudaRingChain *chain = get_chain (self, &fault);
+  if (chain)
+    cudaring_converter_set_chain (converter, chain);
+  return chain || put_up_with (converter, fault, error);
 }
