@@ -72,7 +72,8 @@ assert_rest_is_clear (GstBuffer *batch, gsize row_size)
 }
 
 GstBuffer *
-filter_tensor (const Frame *frame, GstBuffer *buffer, const gchar *properties, const gchar *out_caps)
+filter_tensor (
+    const Frame *frame, GstBuffer *buffer, const gchar *properties, const gchar *out_caps)
 {
   g_autoptr (Pipe) pipe = filter_pipe (frame, properties, out_caps);
 

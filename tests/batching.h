@@ -11,7 +11,8 @@
 #define ROW_SIZE ((gsize) 3 * 6 * 8)
 
 /* appsrcs `in0` and so on with the caps of @frames, `batch` with @properties, and appsink `out` */
-Pipe *batch_pipe (Frame *const *frames, guint n_frames, const gchar *properties, const gchar *out_caps);
+Pipe *batch_pipe (
+    Frame *const *frames, guint n_frames, const gchar *properties, const gchar *out_caps);
 /* Takes @buffer, and gives it the times of frame @number at 30 a second. */
 void batch_push (Pipe *pipe, guint pad, GstBuffer *buffer, guint number);
 void batch_end (Pipe *pipe, guint n_pads);

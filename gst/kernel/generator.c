@@ -144,6 +144,7 @@ define_pass (GString *text, const CudaRingPass *pass, gboolean on_gpu)
 
     { "READ_ODD", shape->reads_odd },
     { "RUNS_OVER", on_gpu && pass->samples },
+    { "CUDARING_BATCHED", pass->is_batched },
     { "TURNS", pass->turns },
     { "PADS", pass->roams || has_padding (&pass->axes[0]) || has_padding (&pass->axes[1]) },
     { "CHUNKED", shape->chunked },

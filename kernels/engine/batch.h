@@ -1,15 +1,20 @@
 /* SPDX-License-Identifier: MIT */
 /* A launch that makes many pictures, each with arguments of its own. */
 
+/* With a copy of the arguments here, they need no registers while they are not in use. */
+typedef struct {
+  union {
+    CudaRingArgs args;
+    CudaRingRows
+        pieces[(sizeof (CudaRingArgs) + sizeof (CudaRingRows) - 1) / sizeof (CudaRingRows)];
+  };
+  Shared block;
+} BatchShared;
+
 #if CUDARING_ROAMS
 
 /* The pictures show rectangles that change with every frame, so the host would take longer to make
  * their tables than the kernel to use them. Each block makes those of one strip of tiles. */
-typedef struct {
-  CudaRingArgs args;
-  Shared tile;
-} BatchShared;
-
 INLINE void
 weigh_strip (const CudaRingPicture *picture, unsigned char *tables, int strip, CudaRingArgs *args)
 {
@@ -22,9 +27,6 @@ weigh_strip (const CudaRingPicture *picture, unsigned char *tables, int strip, C
   float *weights = (float *) (firsts + count_entries (&across));
 
   across.method = down.method = (CudaRingMethod) CUDARING_METHOD;
-  EACH_THREAD (i, (int) (sizeof *args / sizeof (int)))
-    ((int *) args)[i] = ((const int *) &picture->args)[i];
-  BARRIER ();
   EACH_THREAD (i, 1) {
     args->taps.steps = steps - strip * CUDARING_STRIP_GROUPS * n_steps;
     args->taps.u.firsts = firsts;
@@ -38,8 +40,8 @@ weigh_strip (const CudaRingPicture *picture, unsigned char *tables, int strip, C
 }
 
 INLINE void
-run_picture (const CudaRingBatch *batch, const CudaRingPicture *picture, BatchShared *shared,
-    int unused, int strip)
+run_strip (
+    const CudaRingBatch *batch, const CudaRingPicture *picture, BatchShared *shared, int strip)
 {
   const int n_tiles = CUDARING_STRIP_GROUPS / GROUPS;
   int end = min ((strip + 1) * n_tiles, picture->args.n_block_rows);
@@ -51,21 +53,9 @@ run_picture (const CudaRingBatch *batch, const CudaRingPicture *picture, BatchSh
     ROLLED for (int x = 0; x < picture->n_block_columns; x++)
     {
       BARRIER ();
-      run_block (&shared->args, &shared->tile, x, y);
+      run_block (&shared->args, &shared->block, x, y);
     }
   }
-}
-
-#else
-
-typedef Shared BatchShared;
-
-INLINE void
-run_picture (
-    const CudaRingBatch *batch, const CudaRingPicture *picture, Shared *shared, int x, int y)
-{
-  if (x < picture->n_block_columns)
-    run_block (OWN_COPY (CudaRingArgs, picture->args), shared, x, y);
 }
 
 #endif
@@ -73,5 +63,15 @@ run_picture (
 INLINE void
 run_batch (const CudaRingBatch *batch, BatchShared *shared, int x, int y)
 {
-  run_picture (batch, batch->pictures + y / batch->height, shared, x, y % batch->height);
+  const CudaRingPicture *picture = batch->pictures + y / batch->height;
+
+  EACH_THREAD (i, (int) (sizeof shared->pieces / sizeof *shared->pieces))
+    shared->pieces[i] = ((const CudaRingRows *) &picture->args)[i];
+  BARRIER ();
+#if CUDARING_ROAMS
+  run_strip (batch, picture, shared, y % batch->height);
+#else
+  if (x < picture->n_block_columns)
+    run_block (&shared->args, &shared->block, x, y % batch->height);
+#endif
 }

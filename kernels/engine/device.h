@@ -23,7 +23,10 @@
 /* The same, with the first items for the last threads */
 #define EACH_THREAD_BACKWARDS(i, n) \
   ROLLED for (int i = THREADS - 1 - threadIdx.x; i < (n); i += THREADS)
-#define OWN_COPY(Type, value) (&(value))
+/* A batch's addresses come from memory, so the compiler cannot tell. */
+#define KNOW_GLOBAL(pointer) \
+  if (CUDARING_BATCHED) \
+  __builtin_assume (__isGlobal (pointer))
 #define ROLLED _Pragma ("unroll 1")
 #define PARTLY_UNROLLED _Pragma ("unroll 4")
 #define BARRIER() __syncthreads ()
@@ -216,8 +219,7 @@ store_bytes (unsigned char *to, const unsigned *words, int at, int n, int alignm
 #define EACH_OF(i, n, most) EACH (i, n)
 #define EACH_THREAD(i, n) EACH (i, n)
 #define EACH_THREAD_BACKWARDS EACH_THREAD
-/* A store of bytes might change the original, and then no loop that reads it is vectorised. */
-#define OWN_COPY(Type, value) ((const Type[]) { value })
+#define KNOW_GLOBAL(pointer)
 #define ROLLED
 #define PARTLY_UNROLLED
 #define BARRIER()

@@ -72,6 +72,7 @@ saturate_pixel (pixel p)
 INLINE unsigned char *
 address_of (const CudaRingImage *image, int plane, int byte, int y)
 {
+  KNOW_GLOBAL (image->data[plane]);
   return image->data[plane] + byte + (long long) y * image->pitch[plane];
 }
 

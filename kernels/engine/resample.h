@@ -9,6 +9,7 @@
 INLINE float
 weight_of (const CudaRingWeights *axis, int n, int k)
 {
+  KNOW_GLOBAL (axis->weights);
   return axis->weights[k * (axis->end - axis->start) + n];
 }
 

@@ -34,7 +34,8 @@ set_scene (const gchar *preview, guint n_rows, gboolean is_live, gboolean takes_
     open_batch_reader ("cam", n_rows, "regions", takes_regions, NULL),
     pipe_play ("%s ! " APPSINK, preview) };
 
-  wait_until (writer_stat (scene.camera, "readers") == 2 && writer_stat (scene.boxes, "readers") == 1);
+  wait_until (
+      writer_stat (scene.camera, "readers") == 2 && writer_stat (scene.boxes, "readers") == 1);
   return scene;
 }
 
@@ -72,7 +73,8 @@ assert_next_has (Pipe *preview, const gchar *due)
   for (GstMeta *meta; (meta = gst_buffer_iterate_meta_filtered (
                            buffer, &state, GST_VIDEO_REGION_OF_INTEREST_META_API_TYPE));) {
     GstVideoRegionOfInterestMeta *region = (GstVideoRegionOfInterestMeta *) meta;
-    const GstStructure *detection = gst_video_region_of_interest_meta_get_param (region, "detection");
+    const GstStructure *detection =
+        gst_video_region_of_interest_meta_get_param (region, "detection");
     gdouble score;
 
     if (detection && gst_structure_get_double (detection, "confidence", &score))
@@ -123,7 +125,8 @@ GST_START_TEST (a_plain_frame_is_a_row_and_many_regions_fit)
   assert_next_has (scene.preview, "many 2,4 8x16 1 #0<-1;");
 
   g_autoptr (GstBuffer) buffer = pipe_pull (scene.preview);
-  assert_equals_int (gst_buffer_get_n_meta (buffer, GST_VIDEO_REGION_OF_INTEREST_META_API_TYPE), 5000);
+  assert_equals_int (
+      gst_buffer_get_n_meta (buffer, GST_VIDEO_REGION_OF_INTEREST_META_API_TYPE), 5000);
 }
 GST_END_TEST
 
@@ -155,7 +158,8 @@ GST_START_TEST (a_frame_that_the_model_skips_or_outlives_does_not_wait)
     end_stream (scene.boxes);
   assert_next_has (scene.preview, "");
   assert_next_has (scene.preview, "");
-  assert_equals_int (pipe_count_warnings (scene.preview, "*died*go on without its regions."), __i__);
+  assert_equals_int (
+      pipe_count_warnings (scene.preview, "*died*go on without its regions."), __i__);
   assert_equals_uint64 (pipe_stat (scene.preview, "src", "unannotated"), 3);
 
   /* The next model is waited for from its first message on. */
@@ -249,18 +253,22 @@ GST_START_TEST (they_feed_operations_and_a_second_stage)
 {
   g_autoptr (GstCudaRingWriter) camera = open_writer ("cam", "min-readers", 2, NULL),
                                 boxes = open_writer ("boxes", NULL);
-  g_autoptr (Pipe) first = pipe_play ("cudaringsrc channel=cam ! cudaringfilter ! "
-      "video/x-raw(ANY),width=16,height=12 ! " BATCH " ! " ROWS (1) " ! " APPSINK);
-  g_autoptr (Pipe) second = pipe_play (PREVIEW " ! cudaringfilter ops=\"boxes(thickness=99, labels=0)\" ! "
-      BATCH " regions=true ! " ROWS (1) " ! " APPSINK);
+  g_autoptr (Pipe) first =
+      pipe_play ("cudaringsrc channel=cam ! cudaringfilter ! "
+                 "video/x-raw(ANY),width=16,height=12 ! " BATCH " ! " ROWS (1) " ! " APPSINK);
+  g_autoptr (Pipe) second =
+      pipe_play (PREVIEW " ! cudaringfilter ops=\"boxes(thickness=99, labels=0)\" ! " BATCH
+                         " regions=true ! " ROWS (1) " ! " APPSINK);
 
   send_gray (camera, 3, 0);
   g_autoptr (GstBuffer) seen = pipe_pull (first);
-  send_regions (boxes, rows_of (seen)->rows, 1, &(GstCudaRingRegion){ 0, { 2, 1, 6, 5 }, "car", 1 }, 1);
+  send_regions (
+      boxes, rows_of (seen)->rows, 1, &(GstCudaRingRegion){ 0, { 2, 1, 6, 5 }, "car", 1 }, 1);
 
   g_autoptr (GstBuffer) batch = pipe_pull (second);
   const GstCudaRingRow *row = rows_of (batch)->rows;
-  fail_unless (row->source.x == 8 && row->source.y == 4 && row->source.w == 16 && row->source.h == 16);
+  fail_unless (
+      row->source.x == 8 && row->source.y == 4 && row->source.w == 16 && row->source.h == 16);
   assert_equals_string (row->label, "car");
   fail_unless (level_of (batch, 0) > 70);
 }
@@ -288,7 +296,8 @@ GST_START_TEST (mistakes_are_named_and_send_nothing)
 
   g_autoptr (Pipe) confused = pipe_play (SRC " channel=cam annotations=cam ! fakesink"),
                    misnamed = pipe_play (SRC " annotations=../x ! fakesink");
-  pipe_expect_error (confused, GST_RESOURCE_ERROR_SETTINGS, "Channel \"cam\" has frames, and `annotations`*");
+  pipe_expect_error (
+      confused, GST_RESOURCE_ERROR_SETTINGS, "Channel \"cam\" has frames, and `annotations`*");
   pipe_expect_error (misnamed, GST_RESOURCE_ERROR_SETTINGS, "In `annotations`: *");
 }
 GST_END_TEST
@@ -297,10 +306,12 @@ GST_END_TEST
 GST_START_TEST (damaged_messages_and_metas_are_read_within_bounds)
 {
   g_autoptr (GRand) random = g_rand_new_with_seed (1);
-  const GstCudaRingRow row = { "cam", "car", .matrix = { 1, 0, 0, 0, 1, 0 }, .source = { 0, 0, 32, 24 },
-    .width = 32, .height = 24 };
-  const GstCudaRingRegion regions[] = { { 0, { 1, 2, 3, 4 }, "a", 1 }, { 1, { 0, 0, 9, 9 }, "bc", 1 } };
-  g_autoptr (GByteArray) message = cudaring_notes_write ((GstCudaRingRow[]){ row, row }, 2, regions, 2, NULL);
+  const GstCudaRingRow row = { "cam", "car", .matrix = { 1, 0, 0, 0, 1, 0 },
+    .source = { 0, 0, 32, 24 }, .width = 32, .height = 24 };
+  const GstCudaRingRegion regions[] = { { 0, { 1, 2, 3, 4 }, "a", 1 },
+    { 1, { 0, 0, 9, 9 }, "bc", 1 } };
+  g_autoptr (GByteArray) message =
+      cudaring_notes_write ((GstCudaRingRow[]){ row, row }, 2, regions, 2, NULL);
   g_autoptr (GByteArray) serialized = g_byte_array_new ();
   g_autoptr (GstBuffer) batch = gst_buffer_new ();
   guint n_refused = 0;
@@ -328,7 +339,8 @@ GST_START_TEST (damaged_messages_and_metas_are_read_within_bounds)
                              buffer, &state, GST_VIDEO_REGION_OF_INTEREST_META_API_TYPE));) {
       const GstVideoRegionOfInterestMeta *region = (GstVideoRegionOfInterestMeta *) meta;
 
-      if (region->x >= 32 || region->y >= 24 || region->w > 32 - region->x || region->h > 24 - region->y)
+      if (region->x >= 32 || region->y >= 24 || region->w > 32 - region->x ||
+          region->h > 24 - region->y)
         fail ("a region lies outside its frame");
     }
   }

@@ -154,16 +154,16 @@ GST_END_TEST
 /* NULL, or the compiler's message */
 static gchar *
 compile_for_cuda (const gchar *in, const gchar *out, const CudaRingRecipe *recipe,
-    GstVideoOrientationMethod direction, guint architecture)
+    GstVideoOrientationMethod direction, guint architecture, CudaRingJob job)
 {
   g_autoptr (CudaRingChain) chain = cudaring_chain_new (recipe, NULL, NULL);
   g_autoptr (GstCaps) in_caps = gst_caps_from_string (in), out_caps = gst_caps_from_string (out);
   CudaRingFraming framing = { .direction = direction, .fit = CUDARING_FIT_LETTERBOX };
   CudaRingFrames frames = { .in.pitch = { direction ? 3 : 0 }, .out.pitch = { direction ? 6 : 0 } };
-  CudaRingJob job = { .on_gpu = TRUE };
   g_autoptr (GError) error = NULL;
   GstVideoInfo info;
 
+  job.on_gpu = TRUE;
   fail_unless (chain && gst_video_info_from_caps (&info, in_caps));
   cudaring_format_from_video (&job.in, &info);
   if (!cudaring_format_from_tensor (&job.out, gst_caps_get_structure (out_caps, 0),
@@ -203,8 +203,8 @@ GST_START_TEST (nvrtc_compiles_every_kind_of_kernel)
   const CudaRingRecipe nothing = { .ops = NULL };
 
   for (guint i = 0; i < 2 * G_N_ELEMENTS (pairs); i++)
-    assert_equals_string (
-        compile_for_cuda (pairs[i / 2][0], pairs[i / 2][1], &nothing, i % 2, i % 2 ? 75 : 90),
+    assert_equals_string (compile_for_cuda (pairs[i / 2][0], pairs[i / 2][1], &nothing, i % 2,
+                              i % 2 ? 75 : 90, (CudaRingJob){}),
         NULL);
 
   g_auto (GStrv) names = cudaring_text_list_operations ();
@@ -212,17 +212,40 @@ GST_START_TEST (nvrtc_compiles_every_kind_of_kernel)
       "a.cube", "LUT_3D_SIZE 2\n0 0 0\n0 0 0\n0 0 0\n0 0 0\n0 0 0\n0 0 0\n0 0 0\n0 0 0");
   g_autofree gchar *lut = g_strdup_printf ("lut(file=%s)", cube);
   for (gchar **name = names; *name; name++)
-    assert_equals_string (
-        compile_for_cuda (VIDEO (RGBA, 64, 64), VIDEO (RGBA, 64, 64),
-            &(CudaRingRecipe){ .ops = g_str_equal (*name, "lut") ? lut : *name }, 0, 90),
+    assert_equals_string (compile_for_cuda (VIDEO (RGBA, 64, 64), VIDEO (RGBA, 64, 64),
+                              &(CudaRingRecipe){ .ops = g_str_equal (*name, "lut") ? lut : *name },
+                              0, 90, (CudaRingJob){}),
         NULL);
 
   CudaRingCode code = { .name = "d\xc3\xa9j\xc3\xa0 (1).cu",
     .text = "r = min (r, 1);\nif (x) return;\ng = 1 +;" };
-  g_autofree gchar *message = compile_for_cuda (
-      VIDEO (RGBA, 64, 64), VIDEO (RGBA, 64, 64), &(CudaRingRecipe){ .code = &code }, 0, 90);
+  g_autofree gchar *message = compile_for_cuda (VIDEO (RGBA, 64, 64), VIDEO (RGBA, 64, 64),
+      &(CudaRingRecipe){ .code = &code }, 0, 90, (CudaRingJob){});
   fail_unless (g_pattern_match_simple ("*\nd\xc3\xa9j\xc3\xa0 (1).cu:3: error*1 error*", message),
       "%s", message);
+}
+GST_END_TEST
+
+GST_START_TEST (nvrtc_compiles_the_kernels_of_batches)
+{
+  static const gchar *const cases[][3] = {
+    { VIDEO (NV12, 1920, 1080), "3,640,640", NULL },
+    { VIDEO (VUYA, 8000, 600), "3,33,700", "boxes, blur(sigma=1)" },
+    { VIDEO (I420, 64, 64), "3,64,64", NULL },
+    { VIDEO (RGB, 100, 50), "1,200,200", NULL },
+    { VIDEO (P010_10LE, 300, 300), "1,64,64", NULL },
+  };
+
+  for (guint i = 0; i < 2 * G_N_ELEMENTS (cases); i++) {
+    g_autofree gchar *out =
+        g_strdup_printf ("tensor/strided,type=float16,dims=<1,%s>", cases[i / 2][1]);
+    CudaRingJob job = { .method = i / 2, .is_batched = TRUE, .roams = i % 2 == 1 };
+
+    assert_equals_string (
+        compile_for_cuda (cases[i / 2][0], out, &(CudaRingRecipe){ .ops = cases[i / 2][2] }, 0,
+            i % 4 < 2 ? 90 : 75, job),
+        NULL);
+  }
 }
 GST_END_TEST
 
@@ -238,6 +261,7 @@ make_suite (void)
   tcase_add_test (tests, a_folder_that_others_can_write_is_not_used);
   tcase_add_test (tests, without_a_compiler_only_the_filter_fails);
   tcase_add_test (tests, nvrtc_compiles_every_kind_of_kernel);
+  tcase_add_test (tests, nvrtc_compiles_the_kernels_of_batches);
   return suite;
 }
 

@@ -39,17 +39,19 @@ GST_START_TEST (rows_are_the_filters_and_every_frame_comes_once)
   static const gchar *const sources[] = { "num-buffers=23 ! video/x-raw(ANY),width=320,height=180",
     "num-buffers=40 ! video/x-raw(ANY),format=RGB,width=61,height=99" };
   g_autoptr (GstCudaRingReader) reader = open_reader ("cam*", "batch", 6, "width", 48, "height", 32,
-      "type", "float16", "fit", 1, "mean", "0.5", "std", "0.25", "max-held", __i__ ? 0 : 4, "memory",
-      __i__ ? GST_CUDA_RING_MEMORY_HOST : GST_CUDA_RING_MEMORY_AUTO, NULL);
+      "type", "float16", "fit", 1, "mean", "0.5", "std", "0.25", "max-held", __i__ ? 0 : 4,
+      "memory", __i__ ? GST_CUDA_RING_MEMORY_HOST : GST_CUDA_RING_MEMORY_AUTO, NULL);
   Pipe *writers[2], *filters[2];
   guint64 next[2] = {}, n_batches = 0;
 
   for (guint i = 0; i < 2; i++) {
     writers[i] = pipe_play ("cudaringtestsrc %s ! " SINK " channel=cam%u", sources[i], i);
     filters[i] = pipe_play ("cudaringtestsrc %s ! " FILTER " " LOOK
-        " ! tensor/strided,type=float16,dims=<1,3,32,48> ! " APPSINK, sources[i]);
+                            " ! tensor/strided,type=float16,dims=<1,3,32,48> ! " APPSINK,
+        sources[i]);
   }
-  for (GstCudaRingFrame *batch; (batch = gst_cuda_ring_reader_next (reader, NULL)); g_object_unref (batch)) {
+  for (GstCudaRingFrame *batch; (batch = gst_cuda_ring_reader_next (reader, NULL));
+      g_object_unref (batch)) {
     const GstCudaRingBatchMeta *meta = rows_of (buffer_of (batch));
 
     fail_unless (info_of (batch)->writable && info_of (batch)->sequence == n_batches++);
@@ -160,8 +162,9 @@ GST_END_TEST
 GST_START_TEST (a_members_unfinished_frames_go_to_another)
 {
   g_autoptr (GstCudaRingWriter) writer = open_writer ("a", NULL);
-  g_autoptr (GstCudaRingReader) first = open_batch_reader ("a", 8, "group", "g", "max-held", 3, NEVER, NULL),
-                                second = open_batch_reader ("a", __i__ ? 2 : 3, "group", "g", NEVER, NULL);
+  g_autoptr (GstCudaRingReader)
+      first = open_batch_reader ("a", 8, "group", "g", "max-held", 3, NEVER, NULL),
+      second = open_batch_reader ("a", __i__ ? 2 : 3, "group", "g", NEVER, NULL);
   g_autoptr (GstCudaRingFrame) batch = NULL;
 
   for (guint8 i = 1; i <= (__i__ ? 5 : 6); i++)
@@ -169,7 +172,8 @@ GST_START_TEST (a_members_unfinished_frames_go_to_another)
   assert_next (first, "1 2 3");
   wait_until (writer_stat (writer, "slots-held") <= 3);
   if (__i__) {
-    must_fail (gst_cuda_ring_reader_receive (first, NULL, ANY, 0, 200 * GST_MSECOND, NULL, &error_), TIMED_OUT, "*");
+    must_fail (gst_cuda_ring_reader_receive (first, NULL, ANY, 0, 200 * GST_MSECOND, NULL, &error_),
+        TIMED_OUT, "*");
     must (gst_cuda_ring_reader_close (first, &error_));
   } else {
     batch = next_batch (first);

@@ -4,14 +4,16 @@
 
 #define FILE_OF(n, rate) \
   " cudaringtestsrc num-buffers=" #n " ! " SMALL ",framerate=" #rate "/1 ! batch."
-#define CAMERA(n) " appsrc name=in" #n " is-live=true format=time caps=" GRAY_CAPS " ! batch.sink_" #n
+#define CAMERA(n) \
+  " appsrc name=in" #n " is-live=true format=time caps=" GRAY_CAPS " ! batch.sink_" #n
 #define NEVER "deadline=3000000000000"
 
 GST_START_TEST (files_lose_no_frame_and_go_in_step)
 {
   static const guint sizes[] = { 1, 3, 16 }, n_frames[] = { 60, 25, 7 };
-  g_autoptr (Pipe) pipe = pipe_play (BATCH " ! tensor/strided,dims=<%u,3,6,8> ! " APPSINK
-      FILE_OF (60, 30) FILE_OF (25, 10) FILE_OF (7, 24), sizes[__i__]);
+  g_autoptr (Pipe) pipe = pipe_play (BATCH " ! tensor/strided,dims=<%u,3,6,8> ! " APPSINK FILE_OF (
+                                         60, 30) FILE_OF (25, 10) FILE_OF (7, 24),
+      sizes[__i__]);
   GstClockTime newest = 0, last = 0;
   guint next[3] = {}, n_left = 92;
 
@@ -35,7 +37,8 @@ GST_END_TEST
 
 GST_START_TEST (open_caps_have_a_row_for_each_pad)
 {
-  g_autoptr (Pipe) pipe = pipe_play (BATCH " ! tensor/strided ! " APPSINK FILE_OF (1, 30) FILE_OF (1, 30));
+  g_autoptr (Pipe) pipe =
+      pipe_play (BATCH " ! tensor/strided ! " APPSINK FILE_OF (1, 30) FILE_OF (1, 30));
   g_autoptr (GstSample) sample = pipe_pull_sample (pipe);
   g_autoptr (GstCaps) due =
       gst_caps_from_string ("tensor/strided,type=float32,dims=<2,3,48,64>,framerate=0/1");
@@ -47,8 +50,8 @@ GST_END_TEST
 GST_START_TEST (inputs_with_no_frames_or_no_times_end_cleanly)
 {
   g_autoptr (Pipe) empty = pipe_play (BATCH " ! " APPSINK FILE_OF (0, 30) FILE_OF (0, 30));
-  g_autoptr (Pipe) pipe = pipe_play (
-      BATCH " ! " ROWS (4) " ! " APPSINK " appsrc name=in caps=" GRAY_CAPS " ! batch." FILE_OF (0, 30));
+  g_autoptr (Pipe) pipe = pipe_play (BATCH
+      " ! " ROWS (4) " ! " APPSINK " appsrc name=in caps=" GRAY_CAPS " ! batch." FILE_OF (0, 30));
 
   fail_if (pipe_pull (empty));
   pipe_wait_for_eos (empty);
@@ -63,13 +66,14 @@ GST_END_TEST
 
 GST_START_TEST (a_pool_of_few_frames_feeds_a_large_batch)
 {
-  g_autoptr (Pipe) pipe =
-      pipe_play (BATCH " ! " ROWS (32) " ! " APPSINK " appsrc name=in0 format=time caps=" GRAY_CAPS " ! batch.");
+  g_autoptr (Pipe) pipe = pipe_play (BATCH
+      " ! " ROWS (32) " ! " APPSINK " appsrc name=in0 format=time caps=" GRAY_CAPS " ! batch.");
   g_autoptr (GstBufferPool) pool = gst_buffer_pool_new ();
   GstStructure *config = gst_buffer_pool_get_config (pool);
 
   gst_buffer_pool_config_set_params (config, NULL, 32 * 24, 2, 2);
-  fail_unless (gst_buffer_pool_set_config (pool, config) && gst_buffer_pool_set_active (pool, TRUE));
+  fail_unless (
+      gst_buffer_pool_set_config (pool, config) && gst_buffer_pool_set_active (pool, TRUE));
   for (guint i = 0; i < 32; i++) {
     GstBuffer *buffer;
 
@@ -87,7 +91,8 @@ GST_END_TEST
 
 GST_START_TEST (a_full_batch_waits_for_no_absent_camera)
 {
-  g_autoptr (Pipe) pipe = pipe_play (BATCH " " NEVER " ! " ROWS (2) " ! " APPSINK CAMERA (0) CAMERA (1) CAMERA (2));
+  g_autoptr (Pipe) pipe =
+      pipe_play (BATCH " " NEVER " ! " ROWS (2) " ! " APPSINK CAMERA (0) CAMERA (1) CAMERA (2));
 
   for (guint round = 0; round < 3; round++) {
     batch_push (pipe, 0, gray_buffer (1), round);
@@ -102,7 +107,8 @@ GST_END_TEST
 /* The tensors come from a pool, so the second has the first one's memory. */
 GST_START_TEST (at_the_deadline_it_leaves_with_the_other_rows_cleared)
 {
-  g_autoptr (Pipe) pipe = pipe_play (BATCH " " NEVER " ! " ROWS (3) " ! " APPSINK CAMERA (0) CAMERA (1) CAMERA (2));
+  g_autoptr (Pipe) pipe =
+      pipe_play (BATCH " " NEVER " ! " ROWS (3) " ! " APPSINK CAMERA (0) CAMERA (1) CAMERA (2));
 
   for (guint i = 0; i < 3; i++)
     batch_push (pipe, i, gray_buffer (200), 0);
@@ -147,8 +153,9 @@ await_row (Pipe *pipe, const gchar *channel, guint64 other_than_writer)
 GST_START_TEST (a_camera_may_be_late_die_and_return_with_other_caps)
 {
 #define LIVE "cudaringtestsrc is-live=true ! video/x-raw(ANY),framerate=100/1,"
-  g_autoptr (Pipe) pipe = pipe_play (BATCH " ! " ROWS (2) " ! " APPSINK " max-buffers=2 "
-      "cudaringsrc channel=a is-live=true ! batch. cudaringsrc channel=b is-live=true ! batch.");
+  g_autoptr (Pipe) pipe = pipe_play (BATCH " ! " ROWS (
+      2) " ! " APPSINK " max-buffers=2 "
+         "cudaringsrc channel=a is-live=true ! batch. cudaringsrc channel=b is-live=true ! batch.");
   g_autoptr (Pipe) steady = pipe_play (LIVE "width=64,height=48 ! " SINK " channel=a");
 
   await_row (pipe, "a", 0);
@@ -180,8 +187,8 @@ GST_START_TEST (caps_change_within_a_batch)
 
   g_autoptr (GstBuffer) batch = pipe_pull (pipe);
   for (guint i = 0; i < 5; i++) {
-    g_autoptr (GstBuffer) due =
-        filter_tensor (frames[i], frame_to_buffer (frames[i]), "", "tensor/strided,dims=<1,3,20,20>");
+    g_autoptr (GstBuffer) due = filter_tensor (
+        frames[i], frame_to_buffer (frames[i]), "", "tensor/strided,dims=<1,3,20,20>");
 
     assert_row_equals (batch, i, due, "new caps");
   }
@@ -190,8 +197,8 @@ GST_END_TEST
 
 GST_START_TEST (downstream_may_ask_for_another_shape)
 {
-  g_autoptr (Pipe) pipe = pipe_play (BATCH " ! capsfilter name=shape caps=\"" ROWS (8) "\" ! " APPSINK
-      " max-buffers=1" FILE_OF (200, 30) FILE_OF (200, 30) FILE_OF (200, 30));
+  g_autoptr (Pipe) pipe = pipe_play (BATCH " ! capsfilter name=shape caps=\"" ROWS (
+      8) "\" ! " APPSINK " max-buffers=1" FILE_OF (200, 30) FILE_OF (200, 30) FILE_OF (200, 30));
   guint next[3] = {}, n_batches = 0, n_small = 0;
 
   for (GstBuffer *batch; (batch = pipe_pull (pipe)); gst_buffer_unref (batch)) {
@@ -211,7 +218,9 @@ GST_END_TEST
 GST_START_TEST (pads_come_and_go_while_it_plays)
 {
   g_autoptr (Pipe) pipe = pipe_play (BATCH " ! " ROWS (4) " ! " APPSINK " max-buffers=2 "
-      "cudaringtestsrc is-live=%d ! " SMALL ",framerate=200/1 ! batch.", __i__);
+                                                          "cudaringtestsrc is-live=%d ! " SMALL
+                                                          ",framerate=200/1 ! batch.",
+      __i__);
   GstElement *batcher = pipe_get (pipe, "batch");
   GstBin *bin = GST_BIN (pipe_get (pipe, NULL));
   guint64 next = 0;
@@ -248,12 +257,13 @@ GST_END_TEST
 
 GST_START_TEST (a_seek_leaves_no_earlier_frame_behind)
 {
-  g_autoptr (Pipe) pipe = pipe_new (BATCH " ! " ROWS (5) " ! " APPSINK " max-buffers=1"
-      FILE_OF (-1, 30) FILE_OF (-1, 30));
+  g_autoptr (Pipe) pipe = pipe_new (
+      BATCH " ! " ROWS (5) " ! " APPSINK " max-buffers=1" FILE_OF (-1, 30) FILE_OF (-1, 30));
 
   pipe_reach (pipe, GST_STATE_PLAYING);
   for (GstClockTime time = 50 * GST_SECOND; time > 0; time -= 10 * GST_SECOND) {
-    fail_unless (gst_element_seek_simple (pipe_get (pipe, NULL), GST_FORMAT_TIME, GST_SEEK_FLAG_FLUSH, time));
+    fail_unless (gst_element_seek_simple (
+        pipe_get (pipe, NULL), GST_FORMAT_TIME, GST_SEEK_FLAG_FLUSH, time));
     pipe_reach (pipe, GST_STATE_PLAYING);
 
     g_autoptr (GstSample) sample = pipe_pull_sample (pipe);
@@ -268,7 +278,8 @@ GST_END_TEST
 GST_START_TEST (it_pauses_while_its_channels_are_silent_and_starts_again)
 {
   g_autoptr (GstCudaRingWriter) writer = open_writer ("a", "min-readers", 0, NULL);
-  g_autoptr (Pipe) pipe = pipe_new (BATCH " ! " ROWS (2) " ! " APPSINK " cudaringsrc channel=a ! batch.");
+  g_autoptr (Pipe) pipe =
+      pipe_new (BATCH " ! " ROWS (2) " ! " APPSINK " cudaringsrc channel=a ! batch.");
 
   for (guint8 round = 0; round < 3; round++) {
     pipe_set_state (pipe, GST_STATE_PLAYING);
@@ -291,13 +302,16 @@ GST_END_TEST
 GST_START_TEST (a_batch_crosses_a_channel_with_its_rows_and_no_copy)
 {
   g_autoptr (GstCudaRingReader) reader = open_reader ("model", NULL);
-  g_autoptr (Pipe) pipe = pipe_play (BATCH " ! tensor/strided(ANY),dims=<4,3,6,8> ! " SINK " channel=model "
-      "cudaringsrc name=src channel=a ! batch. cudaringsrc channel=b ! batch.");
-  g_autoptr (Pipe) a = pipe_play ("cudaringtestsrc num-buffers=41 ! " SMALL " ! " SINK " channel=a tag=5"),
-                   b = pipe_play ("cudaringtestsrc num-buffers=30 ! " SMALL " ! " SINK " channel=b");
+  g_autoptr (Pipe) pipe =
+      pipe_play (BATCH " ! tensor/strided(ANY),dims=<4,3,6,8> ! " SINK " channel=model "
+                       "cudaringsrc name=src channel=a ! batch. cudaringsrc channel=b ! batch.");
+  g_autoptr (Pipe)
+      a = pipe_play ("cudaringtestsrc num-buffers=41 ! " SMALL " ! " SINK " channel=a tag=5"),
+      b = pipe_play ("cudaringtestsrc num-buffers=30 ! " SMALL " ! " SINK " channel=b");
   guint64 next[2] = {}, writers[2] = {};
 
-  for (GstCudaRingFrame *batch; (batch = gst_cuda_ring_reader_next (reader, NULL)); g_object_unref (batch)) {
+  for (GstCudaRingFrame *batch; (batch = gst_cuda_ring_reader_next (reader, NULL));
+      g_object_unref (batch)) {
     guint n_rows;
     const GstCudaRingRow *rows = must (gst_cuda_ring_frame_get_rows (batch, &n_rows, &error_));
 

@@ -127,9 +127,11 @@ GST_START_TEST (a_stream_is_drawn_as_by_a_filter_of_its_own)
   for (guint i = 0; i < 14; i++)
     frames[i] = frame_new (VIDEO (NV12, 96, 64), STRIDES_ALIGNED, random);
 
-  g_autoptr (Pipe) pipe = batch_pipe (frames, 2, properties[__i__], "tensor/strided,dims=<7,3,40,48>");
-  g_autoptr (Pipe) even = filter_pipe (frames[0], properties[__i__], "tensor/strided,dims=<1,3,40,48>"),
-                   odd = filter_pipe (frames[0], properties[__i__], "tensor/strided,dims=<1,3,40,48>");
+  g_autoptr (Pipe) pipe =
+      batch_pipe (frames, 2, properties[__i__], "tensor/strided,dims=<7,3,40,48>");
+  g_autoptr (Pipe)
+      even = filter_pipe (frames[0], properties[__i__], "tensor/strided,dims=<1,3,40,48>"),
+      odd = filter_pipe (frames[0], properties[__i__], "tensor/strided,dims=<1,3,40,48>");
   for (guint i = 0; i < 14; i++)
     batch_push (pipe, i % 2, decorate (frames[i], i / 2), i / 2);
 
@@ -154,8 +156,8 @@ assert_region_matches (
   const GstCudaRingRow *row = &rows_of (batch)->rows[index];
   const GstVideoRectangle *box = &row->source;
   g_autofree gchar *cropped =
-      g_strdup_printf ("%s crop-left=%d crop-top=%d crop-right=%d crop-bottom=%d", properties, box->x,
-          box->y, row->width - box->x - box->w, row->height - box->y - box->h);
+      g_strdup_printf ("%s crop-left=%d crop-top=%d crop-right=%d crop-bottom=%d", properties,
+          box->x, box->y, row->width - box->x - box->w, row->height - box->y - box->h);
   g_autoptr (GstBuffer) tensor = filter_tensor (frame, frame_to_buffer (frame), cropped, caps);
   gsize size = gst_buffer_get_size (tensor);
   g_autoptr (GBytes) got = row_bytes (batch, index, size), due = row_bytes (tensor, 0, size);
@@ -185,7 +187,8 @@ GST_START_TEST (a_region_is_what_the_filter_gives_for_that_crop)
     { 11, 7, 64, 64 }, { 3, 5, 2, 400 }, { 8, 2, 1200, 3 } };
   g_autoptr (GRand) random = g_rand_new_with_seed (__i__);
   g_autoptr (Frame) frame = frame_new (region_cases[__i__].in, __i__ % 2, random);
-  g_autofree gchar *properties = g_strconcat ("regions=true ", region_cases[__i__].properties, NULL);
+  g_autofree gchar *properties =
+      g_strconcat ("regions=true ", region_cases[__i__].properties, NULL);
   g_autofree gchar *one = g_strdup_printf ("tensor/strided,dims=<1,%s>", region_cases[__i__].dims),
                    *all = g_strdup_printf ("tensor/strided,dims=<9,%s>", region_cases[__i__].dims);
   g_autoptr (Pipe) pipe = batch_pipe (&frame, 1, properties, all);
@@ -218,9 +221,9 @@ GST_START_TEST (regions_of_any_size_take_one_kernel_and_one_launch)
     GstBuffer *buffer = frame_to_buffer (frame);
 
     for (guint i = 0; i < 256; i++)
-      gst_buffer_add_video_region_of_interest_meta (buffer, NULL, g_rand_int_range (random, 0, 1280),
-          g_rand_int_range (random, 0, 720), g_rand_int_range (random, 1, 200),
-          g_rand_int_range (random, 1, 200));
+      gst_buffer_add_video_region_of_interest_meta (buffer, NULL,
+          g_rand_int_range (random, 0, 1280), g_rand_int_range (random, 0, 720),
+          g_rand_int_range (random, 1, 200), g_rand_int_range (random, 1, 200));
     batch_push (pipe, 0, buffer, round);
 
     g_autoptr (GstBuffer) batch = pipe_pull (pipe);
@@ -237,7 +240,8 @@ GST_START_TEST (a_region_has_room_for_all_its_steps)
   g_autoptr (GRand) random = g_rand_new_with_seed (4);
 
   for (guint i = 0; i < 4000; i++) {
-    gint from = g_rand_int_range (random, 1, i % 4 ? 300 : 2000), to = g_rand_int_range (random, 1, 100);
+    gint from = g_rand_int_range (random, 1, i % 4 ? 300 : 2000),
+         to = g_rand_int_range (random, 1, 100);
     gint low = g_rand_int_range (random, 0, 2), first = g_rand_int_range (random, 0, 6);
     gdouble pitch = (gdouble) from / to;
     CudaRingAxis axis = { i % 5, low + (0.5 - first) * pitch, pitch, low, low + from, first,
@@ -275,7 +279,8 @@ GST_START_TEST (regions_are_clamped_skipped_and_carried_over)
 
     for (guint i = 0; number != 1 && i < G_N_ELEMENTS (boxes); i++)
       gst_buffer_add_video_region_of_interest_meta (
-          buffer, "face", boxes[i][0], boxes[i][1], boxes[i][2], boxes[i][3])->id = (gint) (7 * i);
+          buffer, "face", boxes[i][0], boxes[i][1], boxes[i][2], boxes[i][3])
+          ->id = (gint) (7 * i);
     batch_push (pipe, 0, buffer, number);
   }
   batch_end (pipe, 1);
@@ -286,7 +291,8 @@ GST_START_TEST (regions_are_clamped_skipped_and_carried_over)
     for (guint i = 0; i < rows_of (batch)->n_rows; i++, n++) {
       const GstCudaRingRow *row = &rows_of (batch)->rows[i];
 
-      fail_unless (row->sequence == (guint64) n / 4 * 2 && level_of (batch, i) == 10 + row->sequence);
+      fail_unless (
+          row->sequence == (guint64) n / 4 * 2 && level_of (batch, i) == 10 + row->sequence);
       fail_unless (row->region == due[n % 4].region && row->region_id == 7 * row->region);
       fail_unless (memcmp (&row->source, &due[n % 4].source, sizeof row->source) == 0);
       assert_equals_int (row->n_left, 3 - n % 4);
@@ -301,8 +307,8 @@ GST_END_TEST
 
 GST_START_TEST (boxes_map_back_through_the_padding)
 {
-  g_autoptr (Pipe) pipe = pipe_play ("videotestsrc num-buffers=1 ! " VIDEO (NV12, 320, 180) " ! " BATCH
-      " fit=letterbox ! tensor/strided,dims=<1,3,64,64> ! " APPSINK);
+  g_autoptr (Pipe) pipe = pipe_play ("videotestsrc num-buffers=1 ! " VIDEO (
+      NV12, 320, 180) " ! " BATCH " fit=letterbox ! tensor/strided,dims=<1,3,64,64> ! " APPSINK);
   g_autoptr (GstBuffer) batch = pipe_pull (pipe);
   gdouble boxes[] = { 8, 16, 32, 32, -3, 0, 70, 64 }, due[] = { 40, 10, 160, 90, 0, 0, 320, 180 };
 
@@ -352,8 +358,8 @@ GST_START_TEST (batches_that_cannot_be_made_are_refused)
   };
 
   for (guint i = 0; i < G_N_ELEMENTS (cases); i++) {
-    g_autoptr (Pipe) pipe = pipe_play (
-        "videotestsrc num-buffers=1 ! " VIDEO (NV12, 32, 32) " ! " BATCH " %s ! tensor/strided,%s ! fakesink",
+    g_autoptr (Pipe) pipe = pipe_play ("videotestsrc num-buffers=1 ! " VIDEO (NV12, 32,
+                                           32) " ! " BATCH " %s ! tensor/strided,%s ! fakesink",
         cases[i][0], cases[i][1]);
 
     pipe_expect_error (pipe, GST_RESOURCE_ERROR_SETTINGS, cases[i][2]);
@@ -370,7 +376,8 @@ make_suite (void)
   tcase_add_loop_test (tests, every_row_is_what_the_filter_gives, 0, G_N_ELEMENTS (looks));
   tcase_add_loop_test (tests, inputs_of_one_kind_share_each_launch, 0, 2);
   tcase_add_loop_test (tests, a_stream_is_drawn_as_by_a_filter_of_its_own, 0, 4);
-  tcase_add_loop_test (tests, a_region_is_what_the_filter_gives_for_that_crop, 0, G_N_ELEMENTS (region_cases));
+  tcase_add_loop_test (
+      tests, a_region_is_what_the_filter_gives_for_that_crop, 0, G_N_ELEMENTS (region_cases));
   tcase_add_test (tests, regions_of_any_size_take_one_kernel_and_one_launch);
   tcase_add_test (tests, a_region_has_room_for_all_its_steps);
   tcase_add_test (tests, regions_are_clamped_skipped_and_carried_over);
