@@ -59,6 +59,7 @@ suites = {
   'annotations': ['check/annotations.c'],
   'cache': ['check/cache.c'],
   'gpu-kernels': ['gpu/kernels.c'],
+  'gpu-batch': ['gpu/batch.c', 'gpu/calls.c'],
   'gpu-upstream': ['gpu/upstream.c', 'gpu/h264.c'],
   'gpu-memory': ['gpu/memory.c', 'gpu/calls.c'],
   'gpu-transfers': ['gpu/transfers.c', 'gpu/calls.c'],

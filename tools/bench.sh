@@ -4,7 +4,7 @@
 set -euo pipefail
 folder=$1
 shift
-programs=(channels filter transfers python)
+programs=(channels filter batches transfers python)
 (($# > 0)) || set -- "${programs[@]}"
 known=" ${programs[*]} $(for program in "${programs[@]}"; do "$folder/bench-$program" --list; done | xargs) "
 for name; do

@@ -14,7 +14,7 @@ plugins=(app compositor coreelements coretracers debug debugutilsbad isomp4 matr
 rm -rf "$bundle"
 mkdir -p "$bundle"/{bin,lib,plugins,python,source/tests}
 cp "$(type -P gst-launch-1.0)" "$(type -P gst-inspect-1.0)" "$root"/build/tools/{cudaring-demo,gst-cudaring} \
-  "$root"/build/tests/benchmarks/bench-{channels,filter,transfers} "$root"/build/tests/{bare-peer,make-h264} \
+  "$root"/build/tests/benchmarks/bench-{batches,channels,filter,transfers} "$root"/build/tests/{bare-peer,make-h264} \
   "$root"/build/pipelines/read-frames "$bundle/bin"
 find "$root/build/tests" -maxdepth 1 -type f -name 'test-*' ! -name test-python -exec cp -t "$bundle/bin" {} +
 

@@ -3,11 +3,9 @@
  * run; with none, all that this machine can. */
 #include "common.h"
 #include "stopwatch.h"
+#include "table.h"
 
-#include <gio/gio.h>
 #include <math.h>
-#include <sys/wait.h>
-#include <unistd.h>
 
 #define HD ",width=1920,height=1080"
 #define UHD ",width=3840,height=2160"
@@ -24,23 +22,6 @@ time_filter (const gchar *in, const gchar *properties, const gchar *out)
   return bench_time_element (in, element, out);
 }
 
-static void
-print_verdict (gdouble ratio, gdouble target)
-{
-  g_print (" %7.2fx", ratio);
-  if (target > 0)
-    g_print ("   %.3gx: %s", target, ratio >= target ? "met" : "MISSED");
-  g_print ("\n");
-}
-
-/* @target is the least multiple of the peer's speed, or 0. */
-static void
-report (const gchar *job, gdouble ours, const gchar *peer, gdouble theirs, gdouble target)
-{
-  g_print ("%-44s %9.1f  %-23s %9.1f", job, ours, peer, theirs);
-  print_verdict (theirs / ours, target);
-}
-
 typedef struct {
   const gchar *job, *in, *properties, *out;
   gdouble target;
@@ -53,7 +34,7 @@ beside_upstream (const Job *jobs, guint n_jobs)
     const gchar *turn = strstr (job->properties, "video-direction");
     g_autofree gchar *peer = g_strconcat ("cudaconvertscale ", turn, NULL);
 
-    report (job->job, time_filter (job->in, job->properties, job->out), "cudaconvertscale",
+    bench_report (job->job, time_filter (job->in, job->properties, job->out), "cudaconvertscale",
         bench_time_element (job->in, peer, job->out), job->target);
   }
 }
@@ -125,55 +106,27 @@ run_pairs (void)
     gdouble ours = time_filter (in, "", out),
             theirs = bench_time_element (in, "cudaconvertscale", out);
 
-    report (job, ours, "cudaconvertscale", theirs, 0);
+    bench_report (job, ours, "cudaconvertscale", theirs, 0);
     sum += log (theirs / ours);
     worst = MIN (worst, theirs / ours);
   }
   g_print ("%-89s", "The worst of these");
-  print_verdict (worst, 1);
+  bench_print_verdict (worst, 1);
   g_print ("%-89s", "Their geometric mean");
-  print_verdict (exp (sum / (n + N_SEEDED_PAIRS)), 1.5);
-}
-
-/* Lines of job, peer and time, from peers.py beside this program */
-static GStrv
-ask_python (const gchar *group)
-{
-  g_autofree gchar *self = g_file_read_link ("/proc/self/exe", NULL),
-                   *folder = g_path_get_dirname (self), *output = NULL;
-  g_autofree gchar *script = g_build_filename (folder, "peers.py", NULL);
-  g_autoptr (GSubprocess) python =
-      g_subprocess_new (G_SUBPROCESS_FLAGS_STDOUT_PIPE, NULL, "python3", script, group, NULL);
-
-  if (!python || !g_subprocess_communicate_utf8 (python, NULL, NULL, &output, NULL, NULL) ||
-      !g_subprocess_get_successful (python))
-    g_print ("Some peers are missing: they need python3 with PyTorch, and NPP.\n");
-  return g_strsplit (output ? output : "", "\n", -1);
+  bench_print_verdict (exp (sum / (n + N_SEEDED_PAIRS)), 1.5);
 }
 
 static void
 beside_python (GStrv lines, const gchar *key, const Job *job)
 {
-  gdouble ours = time_filter (job->in, job->properties, job->out);
-  gboolean has_peer = FALSE;
-
-  for (; *lines; lines++) {
-    g_auto (GStrv) fields = g_strsplit (*lines, "\t", 3);
-
-    if (g_strv_length (fields) == 3 && g_strcmp0 (fields[0], key) == 0) {
-      report (job->job, ours, fields[1], g_ascii_strtod (fields[2], NULL),
-          g_str_has_prefix (fields[1], "eager") ? 15 : job->target);
-      has_peer = TRUE;
-    }
-  }
-  if (!has_peer)
-    g_print ("%-44s %9.1f\n", job->job, ours);
+  bench_report_beside (
+      job->job, time_filter (job->in, job->properties, job->out), lines, key, job->target);
 }
 
 static void
 run_tensors (void)
 {
-  g_auto (GStrv) peers = ask_python ("tensors");
+  g_auto (GStrv) peers = bench_ask_python ("tensors");
 
   beside_python (peers, "tensor-1080p",
       &(Job){ "1080p NV12 to a letterboxed tensor", NV12 HD, "fit=letterbox", MODEL, 2 });
@@ -194,7 +147,7 @@ run_points (void)
   };
 
   for (guint i = 0; i < G_N_ELEMENTS (jobs); i++)
-    report (jobs[i][0], time_filter (RGBA UHD, jobs[i][1], RGBA), "a copy on the GPU",
+    bench_report (jobs[i][0], time_filter (RGBA UHD, jobs[i][1], RGBA), "a copy on the GPU",
         bench_time_copy ((gsize) 3840 * 2160 * 4, CUDARING_MEMORY_PRIVATE, CUDARING_MEMORY_PRIVATE),
         1 / 1.15);
 }
@@ -213,7 +166,7 @@ run_neighbours (void)
     { "warp", "Warp on 4K RGBA",
         "ops=\"warp(matrix=[0.95, 0.05, 20, -0.04, 0.97, 60, -1e-5, 1e-5, 1])\"" },
   };
-  g_auto (GStrv) peers = ask_python ("operations");
+  g_auto (GStrv) peers = bench_ask_python ("operations");
 
   for (guint i = 0; i < G_N_ELEMENTS (jobs); i++)
     beside_python (peers, jobs[i][0], &(Job){ jobs[i][1], RGBA UHD, jobs[i][2], RGBA, 1 });
@@ -227,7 +180,7 @@ run_start (void)
 
   g_print (
       "%-44s %9.1f  %-23s %9.1f", "First frame, with a warm cache", time, "the limit", 20000.0);
-  print_verdict (20000 / time, 1);
+  bench_print_verdict (20000 / time, 1);
 }
 
 static void
@@ -256,19 +209,14 @@ run_cpu (void)
     gdouble alone = bench_time_element (in, "videoconvertscale dither=none", out);
     gdouble threaded = bench_time_element (in, "videoconvertscale dither=none n-threads=0", out);
 
-    report (job, ours, "videoconvertscale", MIN (alone, threaded), 0);
+    bench_report (job, ours, "videoconvertscale", MIN (alone, threaded), 0);
     sum += log (MIN (alone, threaded) / ours);
   }
   g_print ("%-89s", "Their geometric mean");
-  print_verdict (exp (sum / (gdouble) G_N_ELEMENTS (pairs)), 1);
+  bench_print_verdict (exp (sum / (gdouble) G_N_ELEMENTS (pairs)), 1);
 }
 
-static const struct {
-  const gchar *name;
-  gboolean needs_gpu;
-  void (*run) (void);
-  void (*prepare) (void);
-} cases[] = {
+static const BenchCase cases[] = {
   { "colours", TRUE, run_colours, NULL },
   { "pairs", TRUE, run_pairs, NULL },
   { "scaling", TRUE, run_scaling, NULL },
@@ -279,36 +227,8 @@ static const struct {
   { "cpu", FALSE, run_cpu, NULL },
 };
 
-static gboolean
-run_apart (void (*function) (void))
-{
-  pid_t process;
-  int status;
-
-  if (bench_fork (&process)) {
-    function ();
-    _exit (0);
-  }
-  return waitpid (process, &status, 0) == process && status == 0;
-}
-
 int
 main (int argc, char **argv)
 {
-  gboolean lists = g_strcmp0 (argv[1], "--list") == 0, gpu = !lists && bench_has_gpu (), ok = TRUE;
-
-  if (!lists)
-    g_print ("%-44s %9s  %-23s %9s %8s   %s\n", "job", "us/frame", "peer", "us/frame", "speed",
-        "target");
-  for (guint i = 0; i < G_N_ELEMENTS (cases); i++) {
-    if (lists)
-      g_print ("%s\n", cases[i].name);
-    else if (argc > 1 && !g_strv_contains ((const gchar *const *) argv + 1, cases[i].name))
-      continue;
-    else if (cases[i].needs_gpu && !gpu)
-      g_print ("%s skipped: it needs a GPU\n", cases[i].name);
-    else
-      ok &= (!cases[i].prepare || run_apart (cases[i].prepare)) && run_apart (cases[i].run);
-  }
-  return ok ? 0 : 1;
+  return bench_run_cases (cases, G_N_ELEMENTS (cases), argv, "us/frame");
 }

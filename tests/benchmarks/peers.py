@@ -1,4 +1,4 @@
-"""The filter's peers outside GStreamer: PyTorch and NPP.
+"""The peers of the filter and the batch outside GStreamer: PyTorch and NPP.
 
 Prints a line for each: the job, the peer and microseconds a frame, with tabs between. Where it can
 be, the work is replayed as a CUDA graph, so that Python costs it nothing. Eager PyTorch is not.
@@ -188,10 +188,51 @@ def time_operations(width=3840, height=2160, margin=32):
     report("warp", "NPP", perspective, frames)
 
 
+def time_stacking():
+    """What is left to do after a scaler for each of 32 streams"""
+    batches = [[noise(3, SIDE, SIDE) for _ in range(32)] for _ in range(4)]
+    scale, shift = torch.rand(2, 3, 1, 1, dtype=torch.half, device="cuda")
+
+    def stack(pictures):
+        return torch.addcmul(shift, torch.stack(pictures).half(), scale)
+
+    report("stacking", "PyTorch", stack, batches)
+    report("stacking", "torch.compile", torch.compile(stack, dynamic=False), batches)
+
+
+def time_regions(width=3840, height=2160):
+    """In floats, which its boxes need. Its default averages, and one sample a pixel aliases."""
+    from torchvision.ops import roi_align
+
+    def convert(nv12):
+        luma, chroma = split(nv12)
+        rgb = to_rgb(luma, F.interpolate(chroma, scale_factor=2, mode="nearest"))
+        return rgb.view(1, 3, height, width)
+
+    frames, compiled = [noise(height * 3 // 2, width) for _ in range(4)], torch.compile(convert)
+    for largest in (128, 512, 2048):
+        i = torch.arange(256, device="cuda")  # as in batches.c
+        sides = torch.stack([32 + i * step % (largest - 31) for step in (37, 101)], 1)
+        corners = torch.stack(
+            [i * 997 % (width - sides[:, 0]), i * 613 % (height - sides[:, 1])], 1
+        )
+        boxes = torch.cat([0 * i[:, None], corners, corners + sides], 1).float()
+        for peer, samples in (("roi_align", -1), ("roi_align, one sample", 1)):
+
+            def work(nv12, boxes=boxes, samples=samples):
+                return roi_align(compiled(nv12), boxes, 224, 1, samples, aligned=True)
+
+            report(f"regions-{largest}", peer, work, frames)
+
+
 if __name__ == "__main__":
     warnings.filterwarnings("ignore", "TensorFloat32")
     if sys.argv[1] == "tensors":
         time_tensors("tensor-1080p", 1920, 1080)
         time_tensors("tensor-4K", 3840, 2160)
+    elif sys.argv[1] == "stacking":
+        time_stacking()
+    elif sys.argv[1] == "regions":
+        time_regions()
     else:
         time_operations()

@@ -257,12 +257,50 @@ def group() -> None:
     compare("group", "the same with no work", time_group(4, 0), time_group(1, 0))
 
 
+def publish_cameras(n_cameras: int, width: int, height: int) -> None:
+    import cudaring
+
+    writers = [
+        cudaring.Writer(f"cam{i}", format="NV12", width=width, height=height, slots=4)
+        for i in range(n_cameras)
+    ]
+    while True:
+        for writer in writers:
+            writer.publish(writer.acquire())
+
+
+def batch() -> None:
+    """The cameras make no pixels, and the model finds ten boxes a row."""
+    import cudaring
+
+    for n_cameras, name, side in ((4, "322x242", 96), (64, "322x242", 96), (32, "1080p", 640)):
+        with (
+            cudaring.Reader(
+                "cam*", batch=n_cameras, size=side, dtype="float16", fit="letterbox"
+            ) as reader,
+            cudaring.Writer("boxes", live=True) as boxes,
+            spawned(publish_cameras, n_cameras, *SIZES[name]),
+        ):
+            while len((first := reader.receive()).rows) < n_cameras:
+                pass
+            found = [[((1.0, 2.0, 30.0, 40.0), "car", 0.5)] * 10] * n_cameras
+            counts: list[int] = []
+            rate = rate_of(
+                lambda r=reader, c=counts: c.append(len(r.receive().rows)),
+                lambda r=reader: r.receive().wait(),
+            )
+            what = f"{n_cameras} x {name} to {side}x{side}, us a frame"
+            row("batch", what, 1e6 / rate / statistics.mean(counts))
+            rate = rate_of(lambda b=first, f=found, w=boxes: w.send_regions(b, f), lambda: None)
+            row("batch", "  sending its boxes, us a frame", 1e6 / rate / n_cameras)
+
+
 def has_torch_and_gpu() -> bool:
     return bool(importlib.util.find_spec("torch") and __import__("torch").cuda.is_available())
 
 
 def main(names: list[str]) -> None:
-    cases = {"tensor": tensor, "send": send, "group": group}
+    cases = {"tensor": tensor, "send": send, "group": group, "batch": batch}
     if names == ["--list"]:
         print(*(f"py-{name}" for name in cases), sep="\n")
         return
@@ -275,7 +313,7 @@ def main(names: list[str]) -> None:
                 continue
             if not importlib.util.find_spec("cudaring"):
                 print(f"{name:9} skipped: it needs the Python package")
-            elif case is not group and not has_torch_and_gpu():
+            elif case in (tensor, send) and not has_torch_and_gpu():
                 print(f"{name:9} skipped: it needs PyTorch and a GPU")
             else:
                 case()

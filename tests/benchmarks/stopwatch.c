@@ -40,6 +40,13 @@ compare (const void *a, const void *b)
       (*(const gdouble *) a < *(const gdouble *) b);
 }
 
+gdouble
+bench_median (gdouble *times, guint n_times)
+{
+  qsort (times, n_times, sizeof *times, compare);
+  return times[n_times / 2];
+}
+
 /* The median of the rounds. Two shorter ones warm up, and find how many frames fill a round. */
 static void
 time_rounds (Run *run, void (*step) (Run *run, gpointer frame))
@@ -63,8 +70,7 @@ time_rounds (Run *run, void (*step) (Run *run, gpointer frame))
     if (round == 1)
       n_frames = MAX (n_frames, (guint) (ROUND / times[round]));
   }
-  qsort (times + 2, N_ROUNDS, sizeof times[0], compare);
-  run->result = times[2 + N_ROUNDS / 2] / CUDARING_US;
+  run->result = bench_median (times + 2, N_ROUNDS) / CUDARING_US;
 }
 
 static void

@@ -13,3 +13,6 @@ gdouble bench_time_copy (gsize size, CudaRingMemory from, CudaRingMemory to);
 gdouble bench_time_first_frame (const gchar *description);
 /* A download and an unrelated upload at once, which share the link of one GPU */
 gdouble bench_time_both_ways (gsize size);
+
+/* Sorts @times. */
+gdouble bench_median (gdouble *times, guint n_times);

@@ -34,6 +34,27 @@ def test_a_tensor_is_the_slot_and_outlives_all_else(library):
     wait_until(lambda: writer.stats["slots-held"] == 0)
 
 
+def test_batches_are_torchvisions_and_whole_for_a_late_side_stream():
+    writer = cudaring.Writer(slots=2)
+    reader = cudaring.Reader(
+        batch=2, size=(96, 54), dtype=torch.float32, device=0, deadline=PATIENCE
+    )
+    side, results = torch.cuda.Stream(), []
+    for seed in range(0, 24, 2):
+        writer.send(noise(360, 640, 3, seed=seed))
+        writer.send(noise(360, 640, 3, seed=seed + 1))
+        with torch.cuda.stream(side):
+            tensor = torch.from_dlpack(reader.receive())
+            torch.cuda._sleep(DELAY)
+            results.append(tensor.clone())
+    side.synchronize()
+    pictures = torch.from_numpy(np.stack([noise(360, 640, 3, seed=seed) for seed in range(24)]))
+    due = torch.nn.functional.interpolate(
+        pictures.permute(0, 3, 1, 2) / 255, (54, 96), mode="bilinear", antialias=True
+    )
+    assert torch.allclose(torch.cat(results).cpu(), due, atol=1e-4)
+
+
 @pytest.mark.parametrize("writable", [False, True])
 @pytest.mark.parametrize("way", ["imported there", "imported before", "raw pointer"])
 def test_a_late_read_on_a_side_stream_sees_its_own_frame(way, writable):

@@ -47,6 +47,28 @@ def test_the_pytorch_example_reads_a_decoded_file(decode, launch, spawn, device)
     assert np.allclose([float(row[3]) for row in rows], edges, atol=2)
 
 
+@pytest.mark.skipif(not importlib.util.find_spec("torch"), reason="PyTorch is not installed.")
+def test_eight_files_go_through_a_model_and_get_their_boxes(launch, spawn, device, monkeypatch):
+    videos = [f"a ! {i}.webm" for i in range(8)]
+    for i, video in enumerate(videos):
+        ball = f"videotestsrc pattern=ball num-buffers=40 ! videoflip method={(0, 2, 4, 5)[i % 4]}"
+        size = f"video/x-raw,format=I420,width={320 + 64 * i},height={180 + 36 * i}"
+        output_of(launch(f"{ball} ! {size} ! vp8enc deadline=1 ! webmmux ! filesink location=v"))
+        os.rename("v", video)
+    monkeypatch.setenv("PYTHON", sys.executable)
+    monkeypatch.setenv("PREVIEW", "video/x-raw,format=RGBA ! filesink location=wall")
+    lines = output_of(spawn(SOURCE / "pipelines/cameras-to-a-model.sh", *videos)).splitlines()
+    counts = [line.split("-")[-1] for line in lines if line.startswith("example-")]
+    assert counts == [f"cam{i} {device} 40" for i in range(8)]
+
+    wall = np.fromfile("wall", np.uint8).reshape(40, 2, 180, 4, 320, 4)[..., :3]
+    for tile in wall.transpose(0, 1, 3, 2, 4, 5).reshape(-1, 180, 320, 3):
+        ball, box = np.argwhere(tile.min(2) > 200), np.argwhere(np.ptp(tile, 2) > 100)
+        centre = ball.mean(0)
+        assert np.all(box.min(0) <= centre) and np.all(centre <= box.max(0))
+        assert np.all(np.ptp(box, 0) < 64)
+
+
 @needs_checkout
 def test_the_library_exports_what_its_headers_declare():
     folder = SOURCE / "gst/cudaring"
