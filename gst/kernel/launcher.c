@@ -12,7 +12,7 @@
 typedef struct {
   CudaRingKernel *kernel;
   guint index; /* of the pass */
-  guint width, height;
+  guint width, height, n_pictures;
   GArray *pictures;
 } Lot;
 
@@ -35,7 +35,7 @@ cudaring_launcher_new (CudaRingDevice *device)
       (GDestroyNotify) g_bytes_unref, (GDestroyNotify) cudaring_kernel_unref);
   self->lots = g_array_new (FALSE, FALSE, sizeof (Lot));
   g_array_set_clear_func (self->lots, lot_clear);
-  self->bytes = g_byte_array_new ();
+  self->front = g_array_new (FALSE, FALSE, sizeof (CudaRingPicture));
   return self;
 }
 
@@ -51,7 +51,7 @@ launcher_clear (gpointer data)
   CudaRingLauncher *self = data;
 
   g_array_unref (self->lots);
-  g_byte_array_unref (self->bytes);
+  g_array_unref (self->front);
   g_hash_table_unref (self->kernels);
   cudaring_scratch_clear (&self->pictures);
   cudaring_scratch_clear (&self->tables);
@@ -122,12 +122,13 @@ find_lot (CudaRingLauncher *self, CudaRingKernel *kernel, guint index, guint hei
     Lot *lot = lot_at (self, at);
 
     if (lot->kernel == kernel && lot->index == index && lot->height == height &&
-        (lot->pictures->len + 1) * height <= MAX_GRID_HEIGHT)
+        (lot->n_pictures + 1) * height <= MAX_GRID_HEIGHT)
       return lot;
   }
 
-  Lot lot = { cudaring_kernel_ref (kernel), index, 0, height,
-    g_array_sized_new (FALSE, FALSE, sizeof (CudaRingPicture), 64) };
+  Lot lot = { cudaring_kernel_ref (kernel), index, 0, height, 0,
+    self->lots->len == 0 ? g_array_ref (self->front)
+                         : g_array_new (FALSE, FALSE, sizeof (CudaRingPicture)) };
   g_array_insert_val (self->lots, at, lot);
   return lot_at (self, at);
 }
@@ -145,20 +146,18 @@ cudaring_launcher_queue (CudaRingLauncher *self, CudaRingKernel *kernel, const C
   lot->width = MAX (lot->width, (pass->roams ? 1 : shape->grid[0]) * shape->threads);
   self->tables_size += lot->height * pass->strip_size;
   g_array_append_val (lot->pictures, picture);
+  lot->n_pictures++;
 }
 
+/* Every program begins with pass 0, so the lot that was made first is still the first. */
 static gboolean
 upload_pictures (CudaRingLauncher *self, GError **error)
 {
-  g_byte_array_set_size (self->bytes, 0);
-  for (guint i = 0; i < self->lots->len; i++) {
-    const GArray *pictures = lot_at (self, i)->pictures;
-
-    g_byte_array_append (
-        self->bytes, (const guint8 *) pictures->data, pictures->len * sizeof (CudaRingPicture));
-  }
-  return cudaring_scratch_upload (&self->pictures, self->device, self->stream, self->bytes->data,
-             self->bytes->len, error) &&
+  for (guint i = 1; i < self->lots->len; i++)
+    g_array_append_vals (
+        self->front, lot_at (self, i)->pictures->data, lot_at (self, i)->n_pictures);
+  return cudaring_scratch_upload (&self->pictures, self->device, self->stream, self->front->data,
+             self->front->len * sizeof (CudaRingPicture), error) &&
       (self->tables_size == 0 ||
           cudaring_scratch_reserve (&self->tables, self->device, self->tables_size, error));
 }
@@ -174,8 +173,8 @@ cudaring_launcher_flush (CudaRingLauncher *self, GError **error)
 
     batch.height = (gint) lot->height;
     ok = cudaring_launcher_launch (
-        self, lot->kernel, &batch, lot->width, lot->pictures->len * lot->height, error);
-    batch.pictures += lot->pictures->len;
+        self, lot->kernel, &batch, lot->width, lot->n_pictures * lot->height, error);
+    batch.pictures += lot->n_pictures;
   }
   cudaring_launcher_discard (self);
   return ok;
@@ -185,6 +184,7 @@ void
 cudaring_launcher_discard (CudaRingLauncher *self)
 {
   g_array_set_size (self->lots, 0);
+  g_array_set_size (self->front, 0);
   self->tables_size = 0;
   self->round++;
 }

@@ -17,7 +17,7 @@ typedef struct {
   /*< private >*/
   GHashTable *kernels; /* by text, or by binary */
   GArray *lots;
-  GByteArray *bytes;
+  GArray *front; /* the first lot's pictures, kept since new pages cost more than the copies */
   gsize tables_size;
   CudaRingScratch pictures, tables;
 } CudaRingLauncher;

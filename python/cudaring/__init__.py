@@ -104,8 +104,8 @@ class Reader(_Closing, _native.Reader):
     all others. With `device`, frames that lie elsewhere are copied there; with `writable`, all are
     copies.
 
-    With a `size`, which is (width, height), it gives tensors of `batch` rows, as cudaringbatch does.
-    The arguments after that are the element's properties, and `deadline` is in seconds.
+    With a `size`, which is (width, height), it gives tensors of `batch` rows, as cudaringbatch
+    does. The arguments after that are the element's properties, and `deadline` is in seconds.
     """
 
     def __init__(
