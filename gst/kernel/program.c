@@ -408,7 +408,7 @@ make_way (CudaRingProgram *self, GError **error)
     return TRUE;
   if (!settle (self, error))
     return FALSE;
-  if (2 * self->n_lanes * self->lane_size > MAX_SPARE_SIZE)
+  if (self->lane_size * 2 * self->n_lanes > MAX_SPARE_SIZE)
     return TRUE;
   self->n_lanes *= 2;
   if (reserve_spares (self, self->passes, error))

@@ -13,8 +13,11 @@ frame_get_rows (PyObject *frame, void *unused)
   GError *error = NULL;
   guint n_rows;
   const GstCudaRingRow *rows = gst_cuda_ring_frame_get_rows (unwrap (frame), &n_rows, &error);
-  g_autoptr (PyObject) tuple = rows ? PyTuple_New (n_rows) : raise_error (error);
 
+  if (!rows)
+    return raise_error (error);
+
+  g_autoptr (PyObject) tuple = PyTuple_New (n_rows);
   for (guint i = 0; tuple && i < n_rows; i++) {
     PyObject *item = PyType_GenericAlloc (row_type, 0);
 

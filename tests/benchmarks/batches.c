@@ -237,7 +237,7 @@ floor_of (gdouble n_bytes)
   const gsize size = 128 << 20;
 
   return bench_time_copy (size, CUDARING_MEMORY_PRIVATE, CUDARING_MEMORY_PRIVATE) * n_bytes /
-      (2.0 * size);
+      (2.0 * (gdouble) size);
 }
 
 static gdouble

@@ -167,7 +167,7 @@ GST_START_TEST (a_members_unfinished_frames_go_to_another)
       second = open_batch_reader ("a", __i__ ? 2 : 3, "group", "g", NEVER, NULL);
   g_autoptr (GstCudaRingFrame) batch = NULL;
 
-  for (guint8 i = 1; i <= (__i__ ? 5 : 6); i++)
+  for (gint i = 1; i <= (__i__ ? 5 : 6); i++)
     send_gray (writer, i, 0);
   assert_next (first, "1 2 3");
   wait_until (writer_stat (writer, "slots-held") <= 3);
@@ -177,6 +177,7 @@ GST_START_TEST (a_members_unfinished_frames_go_to_another)
     must (gst_cuda_ring_reader_close (first, &error_));
   } else {
     batch = next_batch (first);
+    assert_levels (batch, "4 5 6");
     must (gst_cuda_ring_reader_abort (first, &error_));
   }
   assert_next (second, __i__ ? "4 5" : "4 5 6");

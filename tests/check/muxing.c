@@ -324,6 +324,8 @@ GST_START_TEST (a_batch_crosses_a_channel_with_its_rows_and_no_copy)
       writers[row->pad] = row->writer;
     }
   }
+  pipe_wait_for_eos (a);
+  pipe_wait_for_eos (b);
   fail_unless (next[0] == 41 && next[1] == 30 && writers[0] && writers[0] != writers[1]);
   fail_if (pipe_stat (pipe, "src", "copied") || pipe_stat (pipe, "batch", "copied") ||
       pipe_stat (pipe, "sink", "copied"));
