@@ -138,7 +138,7 @@ disconnect (CudaRingReader *self, CudaRingSeatState how)
 
   if (link)
     self->transport->close (link, how);
-  self->has_frames = FALSE;
+  self->has_frames = self->is_dozing = FALSE;
 }
 
 void

@@ -360,6 +360,34 @@ GST_START_TEST (a_writer_hears_that_its_last_reader_has_left)
 }
 GST_END_TEST
 
+/* It has learned the camera's pace, and so wakes by itself when the next frame is due. */
+GST_START_TEST (a_steady_camera_may_stop_and_be_succeeded)
+{
+  g_autoptr (GstCudaRingReader) reader = open_reader ("a", "on-eos", GST_CUDA_RING_ON_EOS_WAIT, NULL);
+
+  for (guint round = 0; round < 6; round++) {
+    g_autoptr (Pipe) camera =
+        pipe_play ("cudaringtestsrc is-live=true num-buffers=%d ! " SMALL ",framerate=50/1 ! " SINK " channel=a",
+            round % 2 ? 20 : -1);
+
+    for (guint64 sequence = 0; sequence < 19;) {
+      g_autoptr (GstCudaRingFrame) frame = receive (reader, NULL, ANY, 0);
+
+      sequence = info_of (frame)->sequence;
+    }
+    if (round % 2)
+      pipe_wait_for_eos (camera);
+    g_clear_pointer (&camera, pipe_free);
+
+    g_autoptr (GError) error = NULL;
+    for (GstCudaRingFrame *frame;
+        (frame = gst_cuda_ring_reader_receive (reader, NULL, ANY, 0, 60 * GST_MSECOND, NULL, &error));)
+      g_object_unref (frame);
+    assert_error (error, GST_CUDA_RING_ERROR_TIMED_OUT, "*");
+  }
+}
+GST_END_TEST
+
 static Suite *
 make_suite (void)
 {
@@ -381,6 +409,7 @@ make_suite (void)
   tcase_add_test (tests, readers_that_want_another_tag_pile_up_nothing);
   tcase_add_loop_test (tests, a_passive_reader_neither_starts_nor_ends_a_file, 0, 2);
   tcase_add_test (tests, a_writer_hears_that_its_last_reader_has_left);
+  tcase_add_test (tests, a_steady_camera_may_stop_and_be_succeeded);
   return suite;
 }
 
