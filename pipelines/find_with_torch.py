@@ -23,7 +23,7 @@ def detect(pictures: torch.Tensor, reach: int = 24) -> tuple[torch.Tensor, torch
 def main(results: str, *cameras: str) -> None:
     seen: Counter[tuple[str | None, str]] = Counter()
     with (
-        cudaring.Writer(results) as writer,
+        cudaring.Writer(results, slots=256) as writer,  # a backlog, for previews that join late
         cudaring.Reader(cameras, batch=8, size=320, dtype="float16", fit="letterbox") as reader,
     ):
         for batch in reader:

@@ -25,7 +25,7 @@ cudaring_feed_new (const gchar *name, const CudaRingFeedOptions *options, int ne
   self->output.always_copies = options->writable;
   cudaring_reader_set_options (self->reader, &own);
   if (!cudaring_reader_open (self->reader, error) ||
-      !cudaring_reader_attach (self->reader, news, key, since, error))
+      !cudaring_reader_attach (self->reader, news, key, options->takes_backlog ? 1 : since, error))
     g_clear_pointer (&self, cudaring_feed_free);
   return self;
 }

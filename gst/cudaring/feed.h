@@ -11,6 +11,7 @@ typedef struct {
   GstCudaRingMemory memory;
   gint device_id;
   gboolean writable;
+  gboolean takes_backlog;     /* of a live writer too, from before the reader was made */
   gboolean has_only_patterns; /* a plain name is one too, so its next writer is taken up */
 } CudaRingFeedOptions;
 

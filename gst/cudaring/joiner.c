@@ -10,6 +10,8 @@
 #define MAX_FRAMES (CUDARING_MAX_WINDOW + CUDARING_MAX_HELD)
 /* The same bound in bytes, for a writer that never stops noting one frame */
 #define MAX_BYTES (64 << 20)
+/* How soon the coming and going of a model is seen */
+#define LOOK_INTERVAL (50 * CUDARING_MS)
 
 typedef struct {
   CudaRingNote note;
@@ -31,7 +33,11 @@ struct CudaRingJoiner {
   GQueue entries; /* oldest first */
   guint n_complete;
   gsize n_bytes;
-  gboolean has_ended, interrupted, has_told;
+  gboolean has_model, had_model;
+  gboolean is_second_stage; /* so a frame with no regions gets no note */
+  gboolean is_overdue;      /* a wait has run out, and no frame has had notes since */
+  gboolean interrupted;
+  gboolean has_waited, has_told_of_delay, has_told_of_loss;
   guint64 writer; /* of the last frame */
   guint64 n_annotated, n_unannotated;
   GError *error;
@@ -78,6 +84,7 @@ keep_locked (CudaRingJoiner *self, const CudaRingNote *note, const guint8 *boxes
   entry->note = *note;
   memcpy (entry->boxes, boxes, note->size);
   g_queue_push_tail (&self->entries, entry);
+  self->is_second_stage = note->is_of_region != 0;
   self->n_complete += note->n_left == 0;
   self->n_bytes += sizeof *entry + note->size;
   while (self->n_complete > MAX_FRAMES || self->n_bytes > MAX_BYTES)
@@ -119,30 +126,49 @@ read_message_locked (CudaRingJoiner *self, GstCudaRingFrame *message, GError **e
   return TRUE;
 }
 
+/* Takes @error, for the next frame. */
+static gboolean
+fail (CudaRingJoiner *self, GError *error)
+{
+  g_autoptr (GMutexLocker) locker = g_mutex_locker_new (&self->lock);
+
+  self->error = error;
+  g_cond_signal (&self->changed);
+  return FALSE;
+}
+
 /* FALSE if it is time to stop */
 static gboolean
 read_next (CudaRingJoiner *self)
 {
+  CudaRingRoster *roster = self->inbox.roster;
   g_autoptr (GError) cause = NULL;
   g_autoptr (GstCudaRingFrame) message = cudaring_inbox_receive (
-      &self->inbox, NULL, CUDARING_QUERY_NEXT, CUDARING_FOREVER, self->stop, &cause);
+      &self->inbox, NULL, CUDARING_QUERY_NEXT, cudaring_now () + LOOK_INTERVAL, self->stop, &cause);
 
   if (g_cancellable_is_cancelled (self->stop))
     return FALSE;
   /* The frames outlive their model. */
-  if (g_error_matches (cause, GST_CUDA_RING_ERROR, GST_CUDA_RING_ERROR_PEER)) {
+  if (g_error_matches (cause, GST_CUDA_RING_ERROR, GST_CUDA_RING_ERROR_PEER))
     cudaring_report_warning (self->owner, "%s Frames go on without its regions.", cause->message);
-    return TRUE;
-  }
+  else if (cause && !g_error_matches (cause, GST_CUDA_RING_ERROR, GST_CUDA_RING_ERROR_ENDED) &&
+      !g_error_matches (cause, GST_CUDA_RING_ERROR, GST_CUDA_RING_ERROR_TIMED_OUT))
+    return fail (self, g_steal_pointer (&cause));
 
-  g_autoptr (GMutexLocker) locker = g_mutex_locker_new (&self->lock);
-  self->has_ended = g_error_matches (cause, GST_CUDA_RING_ERROR, GST_CUDA_RING_ERROR_ENDED);
+  g_mutex_lock (&roster->lock);
+  gboolean has_model = cudaring_roster_has_writer (roster);
+  g_mutex_unlock (&roster->lock);
+
+  GError *fault = NULL;
+  g_mutex_lock (&self->lock);
+  self->has_model = has_model;
+  self->had_model |= has_model ||
+      (cause && !g_error_matches (cause, GST_CUDA_RING_ERROR, GST_CUDA_RING_ERROR_TIMED_OUT));
   if (message)
-    read_message_locked (self, message, &self->error);
-  else if (!self->has_ended)
-    self->error = g_steal_pointer (&cause);
+    read_message_locked (self, message, &fault);
   g_cond_signal (&self->changed);
-  return !self->error;
+  g_mutex_unlock (&self->lock);
+  return !fault || fail (self, fault);
 }
 
 static gpointer
@@ -163,6 +189,7 @@ cudaring_joiner_start (
   self->options = (CudaRingFeedOptions){
     .reader = { .directory = cudaring_address_pin_directory (directory), .tag = CUDARING_ANY_TAG },
     .device_id = -1,
+    .takes_backlog = TRUE,
     .has_only_patterns = TRUE,
   };
   self->name = g_strdup (annotations);
@@ -176,7 +203,8 @@ cudaring_joiner_start (
   }
 
   g_mutex_lock (&self->lock);
-  self->has_ended = self->has_told = FALSE;
+  self->has_model = self->had_model = self->is_second_stage = self->is_overdue = FALSE;
+  self->has_waited = self->has_told_of_delay = self->has_told_of_loss = FALSE;
   self->writer = self->n_annotated = self->n_unannotated = 0;
   g_mutex_unlock (&self->lock);
   self->stop = g_cancellable_new ();
@@ -202,7 +230,7 @@ cudaring_joiner_stop (CudaRingJoiner *self)
 /* One model takes frames in order, so a note on a later one says that this was skipped. Several
  * workers may overtake each other. */
 static gboolean
-is_settled_locked (CudaRingJoiner *self, const CudaRingFrame *frame)
+is_settled_locked (CudaRingJoiner *self, const CudaRingFrame *frame, GstBuffer *buffer)
 {
   gboolean is_in_order = !cudaring_is_pattern (self->name);
 
@@ -214,7 +242,8 @@ is_settled_locked (CudaRingJoiner *self, const CudaRingFrame *frame)
                                            : is_in_order && note->sequence > frame->sequence))
       return TRUE;
   }
-  return self->has_ended || self->interrupted || self->error;
+  return (self->is_second_stage && !gst_buffer_get_video_region_of_interest_meta (buffer)) ||
+      (self->had_model && !self->has_model) || self->interrupted || self->error;
 }
 
 static gboolean
@@ -236,35 +265,76 @@ attach_locked (CudaRingJoiner *self, const CudaRingFrame *frame, GstBuffer *buff
     }
     drop_locked (self, link);
   }
+  self->is_overdue &= !has_notes;
   (*(has_notes ? &self->n_annotated : &self->n_unannotated))++;
   return TRUE;
 }
 
+/* A camera's frames wait side by side, so that with no model they are late but not fewer. A file's
+ * model may be waiting for frames that this very wait holds back, so that is not done for long
+ * twice.
+ */
+static guint64
+get_deadline_locked (CudaRingJoiner *self, const CudaRingFrame *frame, GstClockTime timeout)
+{
+  guint64 now = cudaring_now ();
+
+  if (frame->live)
+    return MIN (frame->published, now) + timeout;
+  return now + (self->is_overdue ? MIN (timeout, CUDARING_SHORT_ANNOTATIONS_TIMEOUT) : timeout);
+}
+
+static void
+tell_of_delay (CudaRingJoiner *self, const CudaRingFrame *frame, gboolean has_model)
+{
+  self->has_told_of_delay = TRUE;
+  if (!has_model)
+    cudaring_report_warning (self->owner,
+        "Frames go on without regions, since \"%s\" has no writer. Start the model, or check "
+        "`annotations`.",
+        self->name);
+  else
+    cudaring_report_warning (self->owner,
+        "No regions came on \"%s\" in time for frame %" G_GUINT64_FORMAT
+        " of \"%s\". If the model reads that channel and is slow, raise `annotations-timeout`. If "
+        "it "
+        "answers only after later frames, as to fill a batch, raise `slots` on their writer.",
+        self->name, frame->sequence, frame->channel);
+}
+
 gboolean
 cudaring_joiner_annotate (CudaRingJoiner *self, const CudaRingFrame *frame, GstBuffer *buffer,
-    guint64 deadline, GError **error)
+    GstClockTime timeout, gboolean may_skip, GError **error)
 {
   gboolean is_late = FALSE;
 
-  g_mutex_lock (&self->lock);
-  /* A new stream may have a new model. */
-  self->has_ended &= self->writer == 0 || self->writer == frame->info.writer;
-  self->writer = frame->info.writer;
-  while (!is_settled_locked (self, frame) && !is_late)
-    is_late = !g_cond_wait_until (&self->changed, &self->lock, (gint64) (deadline / CUDARING_US));
+  if (self->has_waited && frame->skipped > 0 && !may_skip && !self->has_told_of_loss) {
+    self->has_told_of_loss = TRUE;
+    cudaring_report_warning (self->owner,
+        "Frames of \"%s\" were lost while one waited for its regions. Raise `slots` on their "
+        "writer, or lower `annotations-timeout`.",
+        frame->channel);
+  }
 
-  gboolean tells = is_late && !self->has_told;
+  g_mutex_lock (&self->lock);
+  guint64 deadline = get_deadline_locked (self, frame, timeout);
+  /* A new stream may have a new model. */
+  if (self->writer != 0 && self->writer != frame->info.writer)
+    self->had_model = self->has_model;
+  self->writer = frame->info.writer;
+  for (self->has_waited = FALSE; !is_settled_locked (self, frame, buffer) && !is_late;
+      self->has_waited = TRUE)
+    is_late = !g_cond_wait_until (&self->changed, &self->lock, (gint64) (deadline / CUDARING_US));
+  self->is_overdue |= is_late;
+
+  gboolean has_model = self->has_model;
   gboolean ok = !self->error && attach_locked (self, frame, buffer, error);
   if (self->error)
     g_propagate_error (error, g_error_copy (self->error));
-  self->has_told |= is_late;
   g_mutex_unlock (&self->lock);
 
-  if (tells)
-    cudaring_report_warning (self->owner,
-        "No regions came on \"%s\" in time for frame %" G_GUINT64_FORMAT
-        ", so it goes on without. If the model is slow, raise `annotations-timeout`.",
-        self->name, frame->sequence);
+  if (is_late && !self->has_told_of_delay)
+    tell_of_delay (self, frame, has_model);
   return ok;
 }
 

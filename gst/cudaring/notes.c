@@ -117,7 +117,7 @@ cudaring_notes_write (const GstCudaRingRow *rows, guint n_rows, const GstCudaRin
       write_box (bytes, row, list[next++]);
 
     CudaRingNote note = { row->writer, row->sequence, row->width, row->height, row->region_id,
-      row->n_left, bytes->len - boxes_at };
+      row->n_left, row->region >= 0, bytes->len - boxes_at };
     memcpy (bytes->data + note_at, &note, sizeof note);
   }
   memcpy (bytes->data, &(guint32){ bytes->len - sizeof (guint32) }, sizeof (guint32));
@@ -138,7 +138,7 @@ gboolean
 cudaring_notes_next (
     GstByteReader *notes, CudaRingNote *note, const gchar **channel, const guint8 **boxes)
 {
-  return cudaring_bytes_get (notes, note, sizeof *note) && note->size <= G_MAXUINT &&
+  return cudaring_bytes_get (notes, note, sizeof *note) &&
       gst_byte_reader_get_string (notes, channel) &&
       gst_byte_reader_get_data (notes, note->size, boxes);
 }

@@ -12,7 +12,8 @@ typedef struct {
   gint32 width, height; /* of the frame as the row had it, or 0 */
   gint32 parent_id;
   guint32 n_left; /* notes on this frame that are yet to come */
-  guint64 size;   /* of the boxes, in bytes */
+  guint32 is_of_region;
+  guint32 size; /* of the boxes, in bytes */
 } CudaRingNote;
 
 static_assert (sizeof (CudaRingNote) == 40);

@@ -154,6 +154,16 @@ lacks_writer (gconstpointer feed, gconstpointer unused)
   return !cudaring_reader_is_connected (((const CudaRingFeed *) feed)->reader);
 }
 
+gboolean
+cudaring_roster_has_writer (CudaRingRoster *self)
+{
+  for (guint i = 0; i < self->feeds->len; i++) {
+    if (!lacks_writer (g_ptr_array_index (self->feeds, i), NULL))
+      return TRUE;
+  }
+  return FALSE;
+}
+
 static void
 tell_once (CudaRingRoster *self)
 {

@@ -42,6 +42,7 @@ gboolean cudaring_roster_watch (CudaRingRoster *roster, int fd, GError **error);
 
 /* Looks for writers now. TRUE if there is something new to look at. */
 gboolean cudaring_roster_scout (CudaRingRoster *roster);
+gboolean cudaring_roster_has_writer (CudaRingRoster *roster);
 /* For when a feed may have lost its writer */
 void cudaring_roster_alert (CudaRingRoster *roster);
 /* Passes the events on to the feeds' readers. TRUE if there were any. */

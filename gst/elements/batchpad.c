@@ -101,9 +101,27 @@ gst_cuda_ring_batch_pad_finalize (GObject *object)
   G_OBJECT_CLASS (gst_cuda_ring_batch_pad_parent_class)->finalize (object);
 }
 
+/* A source that has not started fails a latency query. The base class would then take no input for
+ * live, and wait for every one. */
+static GstPadProbeReturn
+on_query (GstPad *pad, GstPadProbeInfo *info, gpointer unused)
+{
+  GstQuery *query = GST_PAD_PROBE_INFO_QUERY (info);
+
+  if (GST_QUERY_TYPE (query) != GST_QUERY_LATENCY)
+    return GST_PAD_PROBE_OK;
+
+  g_autoptr (GstPad) peer = gst_pad_get_peer (pad);
+  if (!peer || !gst_pad_query (peer, query))
+    gst_query_set_latency (query, FALSE, 0, GST_CLOCK_TIME_NONE);
+  return GST_PAD_PROBE_HANDLED;
+}
+
 static void
 gst_cuda_ring_batch_pad_init (GstCudaRingBatchPad *self)
 {
+  gst_pad_add_probe (GST_PAD (self), GST_PAD_PROBE_TYPE_QUERY_UPSTREAM | GST_PAD_PROBE_TYPE_PUSH,
+      on_query, NULL, NULL);
 }
 
 static void

@@ -58,6 +58,7 @@ struct _GstCudaRingBatch {
   CudaRingBatcher *batcher;
   GstClockTime latency;   /* the base class's, as last seen; NONE unless the inputs are live */
   GstClockTime last_time; /* the running time of the last batch, or NONE */
+  gboolean has_prerolled; /* something has left since the start or a flush */
   GstFlowReturn pool_flow;
 };
 
@@ -301,17 +302,25 @@ find_horizon (const GPtrArray *pads)
   return horizon;
 }
 
-/* All inputs say that nothing comes for now, and a sink may need something to preroll on. */
+/* A sink needs something to preroll on, and the frames that would fill a batch may come only once
+ * it has. */
 static GstFlowReturn
-pass_gap (GstCudaRingBatch *self)
+push_gap (GstCudaRingBatch *self)
 {
-  GstPad *pad = GST_AGGREGATOR_SRC_PAD (self);
+  GstAggregator *agg = GST_AGGREGATOR (self);
 
-  if (!cudaring_batcher_is_empty (self->batcher))
-    return push_batches (self, TRUE);
-  if (GST_CLOCK_TIME_IS_VALID (self->last_time))
-    gst_pad_push_event (pad, gst_event_new_gap (GST_AGGREGATOR_PAD (pad)->segment.position, 0));
-  return GST_FLOW_OK;
+  if (!self->converter->device)
+    return GST_FLOW_OK;
+
+  /* This sends the caps and the segment, for which GStreamer 1.24 has no other call. */
+  GstFlowReturn flow = gst_aggregator_finish_buffer_list (agg, gst_buffer_list_new ());
+  GST_OBJECT_LOCK (self);
+  const GstSegment *segment = &GST_AGGREGATOR_PAD (agg->srcpad)->segment;
+  GstEvent *gap = gst_event_new_gap (
+      GST_CLOCK_TIME_IS_VALID (segment->position) ? segment->position : segment->start, 0);
+  GST_OBJECT_UNLOCK (self);
+  gst_pad_push_event (agg->srcpad, gap);
+  return flow;
 }
 
 /* The running time, or NONE */
@@ -328,7 +337,8 @@ gst_cuda_ring_batch_aggregate (GstAggregator *agg, gboolean timeout)
 {
   GstCudaRingBatch *self = GST_CUDA_RING_BATCH (agg);
   g_autoptr (GPtrArray) pads = get_pads (self);
-  guint n_ended = 0, n_gaps = 0;
+  guint n_ended = 0, n_taken = 0;
+  guint64 n_rows = self->n_rows;
   GstFlowReturn flow = GST_FLOW_OK;
 
   self->latency = gst_aggregator_get_latency (agg);
@@ -340,19 +350,20 @@ gst_cuda_ring_batch_aggregate (GstAggregator *agg, gboolean timeout)
     CudaRingArrival arrival = { .since = now };
     g_autoptr (GstBuffer) buffer = gst_cuda_ring_batch_pad_pop (pads->pdata[i], horizon, &arrival);
 
+    n_taken += buffer != NULL;
     if (arrival.buffer)
       flow = take_frame (self, &arrival);
-    else if (buffer)
-      n_gaps++;
-    else
+    else if (!buffer)
       n_ended += gst_aggregator_pad_is_eos (pads->pdata[i]);
   }
 
   gboolean has_ended = pads->len > 0 && n_ended == pads->len;
-  if (flow == GST_FLOW_OK && n_gaps > 0 && n_gaps + n_ended == pads->len)
-    return pass_gap (self);
   if (flow == GST_FLOW_OK)
     flow = push_batches (self, has_ended || get_now (self) >= get_due_time (self));
+  if (flow == GST_FLOW_OK && n_taken > 0 && self->n_rows == n_rows &&
+      (GST_STATE (self) != GST_STATE_PLAYING || !self->has_prerolled))
+    flow = push_gap (self);
+  self->has_prerolled |= n_taken > 0 && self->converter->device;
   return flow == GST_FLOW_OK && has_ended ? GST_FLOW_EOS : flow;
 }
 
@@ -418,6 +429,7 @@ gst_cuda_ring_batch_flush (GstAggregator *agg)
   if (self->batcher)
     cudaring_batcher_flush (self->batcher);
   self->last_time = GST_CLOCK_TIME_NONE;
+  self->has_prerolled = FALSE;
   return GST_FLOW_OK;
 }
 
@@ -442,6 +454,7 @@ gst_cuda_ring_batch_start (GstAggregator *agg)
 
   self->latency = self->last_time = GST_CLOCK_TIME_NONE;
   self->n_frames = self->n_rows = 0;
+  self->has_prerolled = FALSE;
   self->batcher = cudaring_batcher_new (self->converter, self->settings, &options, &error);
   if (self->batcher && cudaring_gpu_start_for_work (&self->gpu, &error))
     return TRUE;

@@ -19,11 +19,6 @@
 #include "cudaring/report.h"
 #include "elements/elements.h"
 #include "elements/gstcudaringbasesrc.h"
-#include "ring/wait.h"
-
-/* A camera's frames must leave its ring in time, and a file's can wait for a model to warm up. */
-#define LIVE_TIMEOUT (200 * GST_MSECOND)
-#define FILE_TIMEOUT (10 * GST_SECOND)
 
 enum {
   PROP_0,
@@ -58,10 +53,11 @@ get_timeout (GstCudaRingSrc *self, gboolean is_live)
 {
   GstClockTime timeout = self->timeout;
 
-  return timeout > 0 ? timeout : is_live ? LIVE_TIMEOUT : FILE_TIMEOUT;
+  return timeout > 0 ? timeout
+      : is_live      ? CUDARING_SHORT_ANNOTATIONS_TIMEOUT
+                     : CUDARING_LONG_ANNOTATIONS_TIMEOUT;
 }
 
-/* A camera's frames wait side by side, so that with no model they are late but not fewer. */
 static gboolean
 gst_cuda_ring_src_finish (
     GstCudaRingBaseSrc *src, const CudaRingFrame *frame, GstBuffer *buffer, GError **error)
@@ -71,9 +67,11 @@ gst_cuda_ring_src_finish (
   if (!self->joins)
     return TRUE;
 
-  guint64 now = cudaring_now (), since = frame->live ? MIN (frame->published, now) : now;
+  GST_OBJECT_LOCK (self);
+  gboolean may_skip = src->options.delivery == CUDARING_DELIVERY_LATEST;
+  GST_OBJECT_UNLOCK (self);
   return cudaring_joiner_annotate (
-      self->joiner, frame, buffer, since + get_timeout (self, frame->live), error);
+      self->joiner, frame, buffer, get_timeout (self, frame->live), may_skip, error);
 }
 
 static void

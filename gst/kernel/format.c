@@ -75,12 +75,15 @@ cudaring_format_from_tensor (CudaRingFormat *self, const GstStructure *structure
   if (gst_structure_has_field (structure, "width") || gst_structure_has_field (structure, "height"))
     return cudaring_fail (error, CUDARING_ERROR_INVALID,
         "A tensor has no width or height. Give its size as in dims=<1,3,480,640>.");
+  if (tensor.size >= G_MAXINT)
+    return cudaring_fail (error, CUDARING_ERROR_INVALID,
+        "A tensor must be under 2 GiB. Give it a smaller size or type, or fewer rows.");
   if (!valid || tensor.n_dims != 4 || (tensor.dims[0] != 1 && !n_pictures) || (n != 1 && n != 3) ||
       g_strcmp0 (gst_structure_get_string (structure, "dims-order"), "col-major") == 0) {
     g_autofree gchar *text = gst_structure_to_string (structure);
 
     return cudaring_fail (error, CUDARING_ERROR_INVALID,
-        "With layout=%s, a tensor is row-major and under 2 GiB, with dims=<%s,%s> and 3 channels "
+        "With layout=%s, a tensor is row-major, with dims=<%s,%s> and 3 channels "
         "or 1. "
         "Change `layout` or the caps: %s",
         last ? "nhwc" : "nchw", n_pictures ? "rows" : "1",

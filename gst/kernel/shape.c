@@ -10,8 +10,11 @@
 #define MAX_BATCH 4
 #define MAX_KEPT_STEPS 48
 #define ROAMING_BATCH 2
-/* Of the 48 KiB that any GPU gives a block. The steps take the rest. */
+/* Of the 48 KiB that any GPU gives a block. The steps and a batch's arguments take the rest. */
 #define MAX_SHARED (44 << 10)
+static_assert (MAX_SHARED + (MAX_KEPT_STEPS + MAX_BATCH) * sizeof (CudaRingStep) +
+        sizeof (CudaRingArgs) + sizeof (CudaRingRows) <=
+    48 << 10);
 
 static guint
 divide_up (guint n, guint by)

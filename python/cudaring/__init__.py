@@ -56,10 +56,16 @@ _Self = TypeVar("_Self")
 _Numbers = float | Iterable[float]
 
 
+def _plain(numbers: _Numbers) -> _Numbers:
+    """An array of no dimensions looks iterable, and is not."""
+    return numbers.tolist() if hasattr(numbers, "tolist") else numbers
+
+
 def _join(numbers: _Numbers | str) -> str:
     """As the elements' properties have them"""
     if isinstance(numbers, str):
         return numbers
+    numbers = _plain(numbers)
     values = numbers if isinstance(numbers, Iterable) else [numbers]
     return ",".join(repr(float(value)) for value in values)
 
@@ -68,7 +74,9 @@ def _join_params(params: Mapping[str, _Numbers] | str) -> str:
     if isinstance(params, str):
         return params
     return ",".join(
-        f"{name}=[{_join(value)}]" if isinstance(value, Iterable) else f"{name}={_join(value)}"
+        f"{name}=[{_join(value)}]"
+        if isinstance(_plain(value), Iterable)
+        else f"{name}={_join(value)}"
         for name, value in params.items()
     )
 
@@ -142,15 +150,17 @@ class Reader(_Closing, _native.Reader):
         in_place: bool = False,
     ) -> None:
         memory, device_id = _native.parse_device(device)
-        if batch is not None and not batch > 0:
-            raise InvalidError("`batch` must be 1 or more.")
+        if batch is not None and not 1 <= batch <= _native.MAX_ROWS:
+            raise InvalidError(f"`batch` must be from 1 to {_native.MAX_ROWS}.")
         if deadline is not None and not 0 <= deadline <= 3600:
             raise InvalidError("`deadline` must be from 0 to 3600 seconds.")
-        width, height = size if isinstance(size, Iterable) else (size, size)
+        sides = tuple(size) if isinstance(size, Iterable) else (size, size)
+        if len(sides) != 2:
+            raise InvalidError("`size` is (width, height), or one number for both.")
         given = {
             "batch": 1 if batch is None and size is not None else batch,
-            "width": width,
-            "height": height,
+            "width": sides[0],
+            "height": sides[1],
             # A name, or the type itself of PyTorch or NumPy
             "type": None
             if dtype is None

@@ -1,6 +1,6 @@
 import os
 from collections.abc import Iterable, Sequence
-from typing import Any, Protocol, SupportsFloat, SupportsIndex, TypeAlias, final
+from typing import Any, Protocol, SupportsFloat, TypeAlias, final
 
 class _TorchStream(Protocol):
     @property
@@ -18,7 +18,7 @@ _Bytes: TypeAlias = bytes | bytearray | memoryview
 _Folder: TypeAlias = str | os.PathLike[str] | None
 _Rectangle: TypeAlias = tuple[int, int, int, int]
 _Region: TypeAlias = tuple[
-    Iterable[SupportsFloat], str | SupportsIndex | None, SupportsFloat | None
+    Iterable[SupportsFloat], str | SupportsFloat | None, SupportsFloat | None
 ]
 
 @final
@@ -200,6 +200,8 @@ class DeviceSet:
     def stream(self, device: object = None) -> int | None: ...
     def synchronize(self) -> None: ...
     def close(self) -> None: ...
+
+MAX_ROWS: int
 
 def parse_device(device: object, /) -> tuple[str, int]: ...
 def list_channels(pattern: str = "*", directory: _Folder = None) -> list[str]: ...

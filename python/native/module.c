@@ -81,7 +81,8 @@ PyInit__native (void)
           (frame_type = add_type (module, &frame_spec)) &&
           (plane_type = add_type (module, &plane_spec)) &&
           (row_type = add_type (module, &row_spec)) && add_type (module, &reader_spec) &&
-          add_type (module, &writer_spec) && add_type (module, &device_set_spec)
+          add_type (module, &writer_spec) && add_type (module, &device_set_spec) &&
+          PyModule_AddIntConstant (module, "MAX_ROWS", GST_CUDA_RING_MAX_ROWS) == 0
       ? g_steal_pointer (&module)
       : NULL;
 }

@@ -2,10 +2,22 @@
 /* cudaring.Row, and boxes on their way in and out. */
 #include "native.h"
 
+#include <math.h>
+
 typedef struct {
   PyObject base;
   GstCudaRingRow row;
 } Row;
+
+static PyObject *
+wrap_row (const GstCudaRingRow *row)
+{
+  PyObject *self = PyType_GenericAlloc (row_type, 0);
+
+  if (self)
+    ((Row *) self)->row = *row;
+  return self;
+}
 
 PyObject *
 frame_get_rows (PyObject *frame, void *unused)
@@ -19,11 +31,10 @@ frame_get_rows (PyObject *frame, void *unused)
 
   g_autoptr (PyObject) tuple = PyTuple_New (n_rows);
   for (guint i = 0; tuple && i < n_rows; i++) {
-    PyObject *item = PyType_GenericAlloc (row_type, 0);
+    PyObject *item = wrap_row (&rows[i]);
 
     if (!item)
       return NULL;
-    ((Row *) item)->row = rows[i];
     PyTuple_SetItem (tuple, i, item);
   }
   return g_steal_pointer (&tuple);
@@ -117,8 +128,11 @@ row_to_source (PyObject *self, PyObject *boxes)
   const GstCudaRingRow *row = &((Row *) self)->row;
   g_autoptr (PyObject) list = to_list (boxes);
 
-  if (list && PyList_Size (list) > 0 && !PySequence_Check (PyList_GetItem (list, 0)))
+  /* An array of no dimensions is a sequence too, but has no length. */
+  if (list && PyList_Size (list) > 0 && PyObject_Size (PyList_GetItem (list, 0)) < 0) {
+    PyErr_Clear ();
     return map_box (row, list);
+  }
   for (Py_ssize_t i = 0; list && i < PyList_Size (list); i++) {
     PyObject *box = map_box (row, PyList_GetItem (list, i));
 
@@ -127,6 +141,18 @@ row_to_source (PyObject *self, PyObject *boxes)
     PyList_SetItem (list, i, box);
   }
   return g_steal_pointer (&list);
+}
+
+/* A class's number will do as its name, and models often give that as a float. */
+static PyObject *
+to_name (PyObject *label)
+{
+  gdouble number = PyNumber_Check (label) ? PyFloat_AsDouble (label) : NAN;
+
+  PyErr_Clear ();
+  return fabs (number) <= G_MAXINT && number == (gint) number
+      ? PyUnicode_FromFormat ("%d", (gint) number)
+      : Py_NewRef (label);
 }
 
 static gboolean
@@ -142,10 +168,8 @@ add_region (Findings *findings, guint row, PyObject *object)
     return FALSE;
 
   PyObject *label = PyList_GetItem (fields, 1), *score = PyList_GetItem (fields, 2);
-  /* A class's number will do as its name. */
-  g_autoptr (PyObject) number = PyIndex_Check (label) ? PyNumber_Index (label) : NULL;
-  g_autoptr (PyObject) name = number ? PyObject_Str (number) : Py_NewRef (label);
-  if (PyErr_Occurred () || !PyArg_Parse (name, "z;A label is text, a whole number or None.", &text))
+  g_autoptr (PyObject) name = to_name (label);
+  if (!name || !PyArg_Parse (name, "z;A label is text, a whole number or None.", &text))
     return FALSE;
   region.label = text ? g_string_chunk_insert_const (findings->labels, text) : NULL;
   region.score = score == Py_None ? 1 : PyFloat_AsDouble (score);
@@ -254,6 +278,36 @@ row_repr (PyObject *self)
       (unsigned long long) row->sequence, row->channel ? row->channel : "a pad");
 }
 
+/* A pickled row is its two names and these. Pickles are stored, so only add optional ones. */
+#define NUMBERS_FORMAT "KKKKKddddddiiiiiiiiiiiIiiI"
+#define NUMBERS(of) \
+  of writer, of sequence, of skipped, of pts, of capture_time, of matrix[0], of matrix[1], \
+      of matrix[2], of matrix[3], of matrix[4], of matrix[5], of picture.x, of picture.y, \
+      of picture.w, of picture.h, of source.x, of source.y, of source.w, of source.h, of width, \
+      of height, of pad, of tag, of region, of region_id, of n_left
+
+static PyObject *
+row_reduce (PyObject *self, PyObject *unused)
+{
+  const GstCudaRingRow *row = &((Row *) self)->row;
+
+  return Py_BuildValue ("N(NN" NUMBERS_FORMAT ")",
+      PyObject_GetAttrString ((PyObject *) row_type, "_restore"), from_label (row->channel),
+      from_label (row->label), NUMBERS (row->));
+}
+
+static PyObject *
+row_restore (PyObject *type, PyObject *args)
+{
+  GstCudaRingRow row;
+
+  if (!PyArg_ParseTuple (args, "zz" NUMBERS_FORMAT, &row.channel, &row.label, NUMBERS (&row.)))
+    return NULL;
+  row.channel = g_intern_string (row.channel);
+  row.label = g_intern_string (row.label);
+  return wrap_row (&row);
+}
+
 #define INFO(name, text) { #name, row_get, NULL, text, GSIZE_TO_POINTER (FIELD (name)) }
 
 static PyGetSetDef fields[] = {
@@ -276,6 +330,8 @@ static PyGetSetDef fields[] = {
 };
 
 static PyMethodDef methods[] = {
+  METHOD ("__reduce__", row_reduce, METH_NOARGS, NULL),
+  METHOD ("_restore", row_restore, METH_VARARGS | METH_CLASS, NULL),
   METHOD ("to_source", row_to_source, METH_O,
       "to_source($self, boxes, /)\n--\n\n"
       "A box, or a list or array of boxes, in the frame's pixels and cut to `source`."),

@@ -162,7 +162,7 @@ GST_START_TEST (a_frame_that_the_model_skips_or_outlives_does_not_wait)
       pipe_count_warnings (scene.preview, "*died*go on without its regions."), __i__);
   assert_equals_uint64 (pipe_stat (scene.preview, "src", "unannotated"), 3);
 
-  /* The next model is waited for from its first message on. */
+  /* The next model is waited for. */
   g_autoptr (GstCudaRingWriter) successor = open_writer ("boxes", NULL);
   send_label (successor, next_row (scene.model), "late");
   next_row (scene.model);
@@ -348,6 +348,66 @@ GST_START_TEST (damaged_messages_and_metas_are_read_within_bounds)
 }
 GST_END_TEST
 
+GST_START_TEST (a_live_model_may_answer_before_the_preview_starts_and_then_die)
+{
+  g_autoptr (GstCudaRingWriter) camera = open_writer ("cam", "min-readers", 2, NULL),
+                                boxes = open_writer ("boxes", "live", TRUE, NULL);
+  g_autoptr (GstCudaRingReader) model = open_batch_reader ("cam", 1, NULL);
+
+  send_gray (camera, 0, 0);
+  send_label (boxes, next_row (model), "first");
+
+  g_autoptr (Pipe) preview = pipe_play (PREVIEW PATIENT " ! " APPSINK);
+  assert_next_has (preview, LABELLED ("first"));
+  send_gray (camera, 1, 0);
+  g_clear_object (&boxes);
+  assert_next_has (preview, "");
+}
+GST_END_TEST
+
+GST_START_TEST (a_second_stage_is_not_awaited_for_frames_with_no_regions)
+{
+  g_auto (Scene) scene = set_scene (PREVIEW PATIENT, 1, FALSE, TRUE);
+
+  send_gray (scene.camera, 0, 1);
+  send_regions (scene.boxes, (GstCudaRingRow[]){ next_row (scene.model) }, 1, NULL, 0);
+  assert_next_has (scene.preview, "");
+  for (guint8 i = 1; i < 10; i++) {
+    send_gray (scene.camera, i, 0);
+    assert_next_has (scene.preview, "");
+  }
+  send_gray (scene.camera, 10, 1);
+  g_usleep (50000);
+  send_label (scene.boxes, next_row (scene.model), "late");
+  assert_next_has (scene.preview, "late 0,2 5x6 1 #101<100;");
+}
+GST_END_TEST
+
+/* At the whole timeout for each, the frames would outlast the rig's patience. */
+GST_START_TEST (a_file_with_no_model_waits_long_only_once_and_says_why)
+{
+  g_autoptr (Pipe) file =
+      pipe_play ("cudaringtestsrc num-buffers=22 ! " SMALL " ! " SINK " channel=cam"),
+                   preview = pipe_play (PREVIEW " annotations-timeout=2000000000 ! fakesink");
+
+  pipe_wait_for_eos (preview);
+  pipe_wait_for_eos (file);
+  assert_equals_uint64 (pipe_stat (preview, "src", "unannotated"), 22);
+  assert_equals_int (pipe_count_warnings (preview, "*since \"boxes\" has no writer*"), 1);
+}
+GST_END_TEST
+
+GST_START_TEST (a_wait_that_outlasts_a_cameras_ring_is_reported)
+{
+  g_autoptr (Pipe) camera = pipe_play (
+      "cudaringtestsrc is-live=true ! " SMALL ",framerate=100/1 ! " SINK " channel=cam slots=2"),
+                   preview = pipe_play (PREVIEW " ! fakesink");
+
+  wait_until (pipe_count_warnings (preview, "Frames of \"cam\" were lost*Raise `slots`*") == 1);
+  fail_unless (pipe_stat (camera, "sink", "dropped") > 0);
+}
+GST_END_TEST
+
 static Suite *
 make_suite (void)
 {
@@ -365,6 +425,10 @@ make_suite (void)
   tcase_add_test (tests, they_feed_operations_and_a_second_stage);
   tcase_add_test (tests, mistakes_are_named_and_send_nothing);
   tcase_add_test (tests, damaged_messages_and_metas_are_read_within_bounds);
+  tcase_add_test (tests, a_live_model_may_answer_before_the_preview_starts_and_then_die);
+  tcase_add_test (tests, a_second_stage_is_not_awaited_for_frames_with_no_regions);
+  tcase_add_test (tests, a_file_with_no_model_waits_long_only_once_and_says_why);
+  tcase_add_test (tests, a_wait_that_outlasts_a_cameras_ring_is_reported);
   return suite;
 }
 

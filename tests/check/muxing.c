@@ -332,6 +332,38 @@ GST_START_TEST (a_batch_crosses_a_channel_with_its_rows_and_no_copy)
 }
 GST_END_TEST
 
+/* The frames that would fill a batch come only once the pipeline plays, or never. */
+GST_START_TEST (it_prerolls_with_no_full_batch)
+{
+  static const gchar *const inputs[] = {
+    "cudaringtestsrc num-buffers=8 ! " SMALL " ! " SINK " " SRC " ! " BATCH,
+    "cudaringtestsrc num-buffers=100 ! " SMALL
+    " ! tee name=t ! queue ! fakesink t. ! queue ! " BATCH " regions=true",
+  };
+  g_autoptr (Pipe) pipe = pipe_new ("%s ! " ROWS (4) " ! fakesink", inputs[__i__]);
+
+  pipe_reach (pipe, GST_STATE_PAUSED);
+  pipe_reach (pipe, GST_STATE_PLAYING);
+  pipe_wait_for_eos (pipe);
+  assert_equals_uint64 (pipe_stat (pipe, "batch", "frames"), __i__ ? 100 : 8);
+  assert_equals_uint64 (pipe_stat (pipe, "batch", "delivered"), __i__ ? 0 : 2);
+}
+GST_END_TEST
+
+GST_START_TEST (a_source_that_has_not_started_holds_up_no_camera)
+{
+  g_autoptr (Pipe) pipe = pipe_new (BATCH " ! " ROWS (2) " ! " APPSINK CAMERA (
+      0) " videotestsrc name=idle is-live=true ! batch.sink_1");
+
+  gst_element_set_locked_state (pipe_get (pipe, "idle"), TRUE);
+  pipe_set_state (pipe, GST_STATE_PLAYING);
+  batch_push (pipe, 0, gray_buffer (5), 0);
+
+  g_autoptr (GstBuffer) batch = pipe_pull (pipe);
+  assert_equals_int (level_of (batch, 0), 5);
+}
+GST_END_TEST
+
 static Suite *
 make_suite (void)
 {
@@ -351,6 +383,8 @@ make_suite (void)
   tcase_add_test (tests, a_seek_leaves_no_earlier_frame_behind);
   tcase_add_test (tests, it_pauses_while_its_channels_are_silent_and_starts_again);
   tcase_add_test (tests, a_batch_crosses_a_channel_with_its_rows_and_no_copy);
+  tcase_add_loop_test (tests, it_prerolls_with_no_full_batch, 0, 2);
+  tcase_add_test (tests, a_source_that_has_not_started_holds_up_no_camera);
   return suite;
 }
 

@@ -363,12 +363,13 @@ GST_END_TEST
 /* It has learned the camera's pace, and so wakes by itself when the next frame is due. */
 GST_START_TEST (a_steady_camera_may_stop_and_be_succeeded)
 {
-  g_autoptr (GstCudaRingReader) reader = open_reader ("a", "on-eos", GST_CUDA_RING_ON_EOS_WAIT, NULL);
+  g_autoptr (GstCudaRingReader) reader =
+      open_reader ("a", "on-eos", GST_CUDA_RING_ON_EOS_WAIT, NULL);
 
   for (guint round = 0; round < 6; round++) {
-    g_autoptr (Pipe) camera =
-        pipe_play ("cudaringtestsrc is-live=true num-buffers=%d ! " SMALL ",framerate=50/1 ! " SINK " channel=a",
-            round % 2 ? 20 : -1);
+    g_autoptr (Pipe) camera = pipe_play ("cudaringtestsrc is-live=true num-buffers=%d ! " SMALL
+                                         ",framerate=50/1 ! " SINK " channel=a",
+        round % 2 ? 20 : -1);
 
     for (guint64 sequence = 0; sequence < 19;) {
       g_autoptr (GstCudaRingFrame) frame = receive (reader, NULL, ANY, 0);
@@ -380,8 +381,8 @@ GST_START_TEST (a_steady_camera_may_stop_and_be_succeeded)
     g_clear_pointer (&camera, pipe_free);
 
     g_autoptr (GError) error = NULL;
-    for (GstCudaRingFrame *frame;
-        (frame = gst_cuda_ring_reader_receive (reader, NULL, ANY, 0, 60 * GST_MSECOND, NULL, &error));)
+    for (GstCudaRingFrame *frame; (frame = gst_cuda_ring_reader_receive (
+                                       reader, NULL, ANY, 0, 60 * GST_MSECOND, NULL, &error));)
       g_object_unref (frame);
     assert_error (error, GST_CUDA_RING_ERROR_TIMED_OUT, "*");
   }

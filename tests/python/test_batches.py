@@ -1,5 +1,7 @@
 """Batches, their rows, and regions on the way back."""
 
+import pickle
+
 import cudaring
 import numpy as np
 import pytest
@@ -29,6 +31,8 @@ def test_cameras_become_rows(device):
     assert np.array_equal(array[i, 1:4], pictures["cam1"]) and np.all(array[i, 4:] == (1, 2, 3))
 
     batch.release()
+    row = pickle.loads(pickle.dumps(row))
+    assert (row.channel, row.label) == ("cam1", None)
     assert (row.pts, row.tag, row.sequence, row.width, row.height) == (7, 9, 0, 8, 3)
     assert (row.pad, row.region, row.picture, row.source) == (
         None,
@@ -38,6 +42,7 @@ def test_cameras_become_rows(device):
     )
     assert row.to_source((1, 0, 2.5, 3)) == (1, 0, 2.5, 2)
     assert row.to_source(np.array([[0, 2, 99, 99]])) == [(0, 1, 8, 3)]
+    assert row.to_source([np.array(1.0)] * 4) == (1, 0, 1, 0)
     assert row.to_source([]) == []
     with pytest.raises(cudaring.ReleasedError):
         _ = batch.rows
@@ -53,7 +58,7 @@ def test_a_size_alone_gives_one_normalised_row_with_the_users_code():
             mean=np.array([0.1, 0.2, 0.3]),
             std=0.5,
             code="r *= gain; g *= pair[1];",
-            params={"gain": 0.5, "pair": [0, 1e-1]},
+            params={"gain": np.array(0.5), "pair": [0, 1e-1]},
         ) as reader,
     ):
         writer.send(picture)
@@ -76,7 +81,7 @@ def test_regions_come_back_on_their_frames(launch, about):
     scale = 2 if about == "frame" else 1
     found = [
         (np.array([1, 2, 5, 6]) * scale, "caf\xe9", np.float32(0.5)),
-        ((0, 0, scale, scale), np.int64(3), None),
+        ((0, 0, scale, scale), np.array(3.0), None),
     ]
     if about == "batch":
         boxes.send_regions(seen, [found, [((0, 0, 9, 9), "in the empty row", 1)]])
@@ -100,8 +105,10 @@ def test_regions_come_back_on_their_frames(launch, about):
 def test_mistakes_are_named():
     for options, message in [
         ({"batch": 2}, "needs a size"),
-        ({"batch": 0, "size": 8}, "1 or more"),
+        ({"batch": 0, "size": 8}, "from 1 to 1024"),
         ({"batch": 2000, "size": 8}, "`batch` must be from"),
+        ({"size": (1, 2, 3)}, "`size` is"),
+        ({"size": 8192, "batch": 16}, "under 2 GiB. Give it a smaller size"),
         ({"fit": "crop"}, "`fit` is for a reader of batches"),
         ({"size": 8, "dtype": np.float64}, 'not "float64"'),
         ({"size": 8, "fit": "pad"}, "Choose one of stretch, letterbox, crop"),
