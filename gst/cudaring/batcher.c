@@ -418,7 +418,7 @@ add_metas (CudaRingBatcher *self, GstBuffer *batch)
     meta->skipped += rows[i].n_left == 0 ? rows[i].skipped : 0;
   }
   if (GST_CLOCK_TIME_IS_VALID (meta->capture_time))
-    meta->capture_utc = g_get_real_time () * GST_USECOND - (cudaring_now () - meta->capture_time);
+    meta->capture_utc = cudaring_to_utc (meta->capture_time);
   if (self->options.keeps_frames) {
     g_queue_foreach (&self->kept, keep_frame, batch);
     g_queue_foreach (&self->waiting, keep_frame, batch);

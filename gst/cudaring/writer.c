@@ -237,7 +237,7 @@ cudaring_writer_describe (CudaRingWriter *self, GstBuffer *buffer, const CudaRin
       : now - MIN (extras->age, now);
   info.capture_utc = meta && GST_CLOCK_TIME_IS_VALID (meta->capture_utc)
       ? meta->capture_utc
-      : g_get_real_time () * GST_USECOND - (cudaring_now () - info.capture_time);
+      : cudaring_to_utc (info.capture_time);
   info.tag = meta && extras->tag == 0 ? meta->tag : extras->tag;
   info.latency = self->latency;
   info.writer = self->id;

@@ -28,6 +28,12 @@ cudaring_now (void)
   return (guint64) now.tv_sec * CUDARING_SECOND + now.tv_nsec;
 }
 
+guint64
+cudaring_to_utc (guint64 time)
+{
+  return g_get_real_time () * CUDARING_US - (cudaring_now () - time);
+}
+
 int
 cudaring_poll (struct pollfd *fds, guint n_fds, guint64 deadline)
 {

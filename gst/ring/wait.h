@@ -16,6 +16,8 @@
 
 /* CLOCK_MONOTONIC in nanoseconds. Every deadline is on this clock. */
 guint64 cudaring_now (void);
+/* A @time on that clock, in nanoseconds since 1970 */
+guint64 cudaring_to_utc (guint64 time);
 
 /* poll(), with a deadline */
 int cudaring_poll (struct pollfd *fds, guint n_fds, guint64 deadline);
