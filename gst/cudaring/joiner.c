@@ -296,9 +296,8 @@ tell_of_delay (CudaRingJoiner *self, const CudaRingFrame *frame, gboolean has_mo
   else
     cudaring_report_warning (self->owner,
         "No regions came on \"%s\" in time for frame %" G_GUINT64_FORMAT
-        " of \"%s\". If the model reads that channel and is slow, raise `annotations-timeout`. If "
-        "it "
-        "answers only after later frames, as to fill a batch, raise `slots` on their writer.",
+        " of \"%s\". If the model reads that channel and is slow, raise `annotations-timeout`. "
+        "If it answers only after later frames, as to fill a batch, raise `slots` on their writer.",
         self->name, frame->sequence, frame->channel);
 }
 

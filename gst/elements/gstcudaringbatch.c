@@ -13,8 +13,8 @@
  * ```
  * gst-launch-1.0 cudaringbatch name=batch fit=letterbox ! \
  *     'tensor/strided(ANY),type=float16,dims=<2,3,640,640>' ! cudaringsink channel=model \
- *     cudaringsrc channel=cam0 is-live=true ! batch.  cudaringsrc channel=cam1 is-live=true !
- * batch.
+ *     cudaringsrc channel=cam0 is-live=true ! batch. \
+ *     cudaringsrc channel=cam1 is-live=true ! batch.
  * ```
  */
 #include "cudaring/batcher.h"

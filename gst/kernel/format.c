@@ -83,8 +83,7 @@ cudaring_format_from_tensor (CudaRingFormat *self, const GstStructure *structure
     g_autofree gchar *text = gst_structure_to_string (structure);
 
     return cudaring_fail (error, CUDARING_ERROR_INVALID,
-        "With layout=%s, a tensor is row-major, with dims=<%s,%s> and 3 channels "
-        "or 1. "
+        "With layout=%s, a tensor is row-major, with dims=<%s,%s> and 3 channels or 1. "
         "Change `layout` or the caps: %s",
         last ? "nhwc" : "nchw", n_pictures ? "rows" : "1",
         last ? "height,width,channels" : "channels,height,width", text);

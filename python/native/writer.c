@@ -254,10 +254,8 @@ static PyMethodDef methods[] = {
   METHOD ("send_regions", writer_send_regions, WITH_KEYWORDS,
       "send_regions($self, about, regions, *, timeout=None)\n--\n\n"
       "Sends what a model found, for the `annotations` of a cudaringsrc. For a video frame or a "
-      "row, "
-      "that is a list of (box, label, score). For a batch or a list of rows, it is one such list "
-      "for "
-      "each row. A box is left, top, right and bottom in the pixels that the model saw."),
+      "row, that is a list of (box, label, score). For a batch or a list of rows, it is one such "
+      "list for each row. A box is left, top, right and bottom in the pixels that the model saw."),
   METHOD ("close", writer_close, WITH_KEYWORDS,
       "close($self, timeout=None)\n--\n\n"
       "Ends the stream, waits until no reader can lose a frame, and gives up the channel."),
